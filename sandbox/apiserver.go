@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/keyutil"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app"
+	serveroptions "k8s.io/kubernetes/cmd/kube-apiserver/app/options"
+)
+
+const auditPolicy = `
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - {level: Metadata, userGroups: ["system:serviceaccounts"]}
+`
+
+type apiServer struct {
+	admin  *rest.Config
+	cancel context.CancelFunc
+	done   chan struct{}
+	err    error // set before done closes
+}
+
+func (s *apiServer) stop() {
+	s.cancel()
+	<-s.done
+}
+
+func startAPIServer(dir, etcd string, o options) (*apiServer, error) {
+	token := rand.Text()
+	args, err := serverArgs(dir, token, o.auditLog)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(o.port)))
+	if err != nil {
+		return nil, err
+	}
+	completed, err := completeOptions(append(args, "--etcd-servers="+etcd), listener)
+	if err != nil {
+		return nil, err
+	}
+	ca, err := os.ReadFile(completed.SecureServing.ServerCert.CertKey.CertFile)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	server := &apiServer{cancel: cancel, done: make(chan struct{}), admin: &rest.Config{
+		Host: "https://" + listener.Addr().String(), BearerToken: token, QPS: -1,
+		TLSClientConfig: rest.TLSClientConfig{CAData: ca}, WarningHandler: rest.NoWarnings{},
+	}}
+	go func() {
+		defer close(server.done)
+		server.err = app.Run(ctx, completed)
+	}()
+	return server, nil
+}
+
+// serverArgs writes the files that the API server reads, and returns its flags.
+func serverArgs(dir, token, auditLog string) ([]string, error) {
+	key, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return nil, err
+	}
+	in := func(name string) string { return filepath.Join(dir, name) }
+	err = errors.Join(
+		os.WriteFile(in("accounts.key"), key, 0o600),
+		os.WriteFile(in("tokens.csv"), fmt.Appendf(nil, "%s,admin,admin,system:masters\n", token), 0o600),
+		os.WriteFile(in("audit.yaml"), []byte(auditPolicy), 0o600),
+	)
+	args := []string{
+		"--cert-dir=" + in("certs"),
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+		"--token-auth-file=" + in("tokens.csv"), "--anonymous-auth=false", "--authorization-mode=RBAC",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + in("accounts.key"), "--service-account-signing-key-file=" + in("accounts.key"),
+		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged", "--profiling=false",
+		// Its finalizers are removed by controllers that do not run here.
+		"--disable-admission-plugins=StorageObjectInUseProtection",
+		// Otherwise any open watch delays the exit by a minute.
+		"--shutdown-watch-termination-grace-period=1s", "--shutdown-send-retry-after",
+	}
+	if auditLog != "" {
+		args = append(args, "--audit-policy-file="+in("audit.yaml"), "--audit-log-path="+auditLog)
+	}
+	return args, err
+}
+
+func completeOptions(args []string, listener net.Listener) (serveroptions.CompletedOptions, error) {
+	o := serveroptions.NewServerRunOptions()
+	flags := pflag.NewFlagSet("kube-apiserver", pflag.ContinueOnError)
+	for _, set := range o.Flags().FlagSets {
+		flags.AddFlagSet(set)
+	}
+	if err := errors.Join(flags.Parse(args), o.GenericServerRunOptions.ComponentGlobalsRegistry.Set()); err != nil {
+		return serveroptions.CompletedOptions{}, err
+	}
+	o.SecureServing.Listener, o.SecureServing.BindPort = listener, listener.Addr().(*net.TCPAddr).Port
+	completed, err := o.Complete(context.Background())
+	if err != nil {
+		return completed, err
+	}
+	return completed, errors.Join(completed.Validate()...)
+}
