@@ -1,0 +1,142 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+)
+
+// Client talks straight to the API server. Nothing that it returns is cached.
+type Client struct {
+	// Manager is the field manager of its writes.
+	Manager string
+	// Typed serves built-in kinds over protobuf.
+	Typed kubernetes.Interface
+
+	mapper   meta.RESTMapper
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+}
+
+// NewClient shares one connection among all kinds.
+func NewClient(config *rest.Config, httpClient *http.Client, mapper meta.RESTMapper, manager string) (c *Client, err error) {
+	c = &Client{Manager: manager, mapper: mapper}
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	c.Typed, err = kubernetes.NewForConfigAndClient(config, httpClient)
+	return c, err
+}
+
+// Mapping finds the REST resource of a kind.
+func (c *Client) Mapping(gvk schema.GroupVersionKind) (*meta.RESTMapping, error) {
+	mapping, err := c.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
+	if meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("the cluster does not serve %s in %s, install its CRD: %w", gvk.Kind, gvk.GroupVersion(), err)
+	}
+	return mapping, err
+}
+
+// Locate fills in the namespace of a namespaced object that has none, and clears that of a cluster-scoped one.
+func (c *Client) Locate(ref Ref, namespace string) (Ref, error) {
+	mapping, err := c.Mapping(ref.GVK())
+	switch {
+	case err != nil:
+	case mapping.Scope.Name() == meta.RESTScopeNameRoot:
+		ref.Namespace = ""
+	case ref.Namespace == "":
+		ref.Namespace = namespace
+	}
+	return ref, err
+}
+
+// Served moves a ref whose API version the cluster has dropped to one that it serves, if there is any.
+func (c *Client) Served(ref Ref) Ref {
+	if _, err := c.Mapping(ref.GVK()); meta.IsNoMatchError(err) {
+		if mapping, err := c.mapper.RESTMapping(ref.GVK().GroupKind()); err == nil {
+			ref.APIVersion = mapping.GroupVersionKind.GroupVersion().String()
+		}
+	}
+	return ref
+}
+
+func call[T any](c *Client, ref Ref, do func(dynamic.ResourceInterface) (T, error)) (result T, err error) {
+	mapping, err := c.Mapping(ref.GVK())
+	if err != nil {
+		return result, err
+	}
+	return do(c.dynamic.Resource(mapping.Resource).Namespace(ref.Namespace))
+}
+
+// Find returns the object, or nil where there is none.
+func (c *Client) Find(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	object, err := call(c, ref, func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return r.Get(ctx, ref.Name, metav1.GetOptions{})
+	})
+	if IsGone(err) {
+		return nil, nil
+	}
+	return object, err
+}
+
+// List returns the objects of ref's kind and namespace that match a label selector.
+func (c *Client) List(ctx context.Context, ref Ref, selector string) (*unstructured.UnstructuredList, error) {
+	return call(c, ref, func(r dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
+		return r.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	})
+}
+
+// Create makes the object and returns it as stored.
+func (c *Client) Create(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return call(c, RefTo(object), func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return r.Create(ctx, object, metav1.CreateOptions{FieldManager: c.Manager})
+	})
+}
+
+// Update replaces the object or one of its subresources.
+func (c *Client) Update(ctx context.Context, object *unstructured.Unstructured, subresource ...string) (*unstructured.Unstructured, error) {
+	return call(c, RefTo(object), func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return r.Update(ctx, object, metav1.UpdateOptions{FieldManager: c.Manager}, subresource...)
+	})
+}
+
+// Patch changes the object and returns it as stored.
+func (c *Client) Patch(ctx context.Context, ref Ref, kind types.PatchType, patch []byte) (*unstructured.Unstructured, error) {
+	return call(c, ref, func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return r.Patch(ctx, ref.Name, kind, patch, metav1.PatchOptions{FieldManager: c.Manager})
+	})
+}
+
+// Delete removes this very object, never a later one of the same name. One that is gone is no error.
+func (c *Client) Delete(ctx context.Context, ref Ref, uid types.UID) error {
+	_, err := call(c, ref, func(r dynamic.ResourceInterface) (any, error) {
+		return nil, r.Delete(ctx, ref.Name, metav1.DeleteOptions{
+			PropagationPolicy: new(metav1.DeletePropagationBackground), Preconditions: &metav1.Preconditions{UID: &uid},
+		})
+	})
+	if IsGone(err) {
+		return nil
+	}
+	return err
+}
+
+// RetryOnConflict repeats a read-modify-write that lost a race.
+func RetryOnConflict(attempt func() error) error {
+	return retry.RetryOnConflict(wait.Backoff{Steps: 10, Duration: 2 * time.Millisecond, Factor: 1.7, Jitter: 0.5}, attempt)
+}

@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Mirror follows a source and keeps a reduced copy of each object.
+//
+// Unlike an informer it also takes in the replies to our own requests, the
+// newest version winning, so a reader never sees less than it has written.
+type Mirror[T any] struct {
+	hooks   Hooks[T]
+	settled chan struct{} // closed at the first listing or failure
+	settle  func()
+
+	mu       sync.Mutex
+	items    map[types.NamespacedName]item[T]
+	groups   map[types.NamespacedName][]types.NamespacedName
+	position string // the watch has told everything up to this resource version
+	listed   bool
+	failure  error
+}
+
+// Hooks adapt a mirror to its user. They are called without its lock.
+type Hooks[T any] struct {
+	// Reduce gives what to keep of an object.
+	Reduce func(*unstructured.Unstructured) *T
+	// Group, if set, gives the group that an object can also be found under.
+	Group func(types.NamespacedName) types.NamespacedName
+	// Changed follows each change. After a deletion, before is the object's final state and after is nil.
+	Changed func(key types.NamespacedName, before, after *T)
+	// Health follows each listing and each attempt to watch.
+	Health func()
+}
+
+type item[T any] struct {
+	version string
+	value   *T // nil once we deleted it, until the watch agrees
+}
+
+// NewMirror returns an empty mirror. Run fills it.
+func NewMirror[T any](hooks Hooks[T]) *Mirror[T] {
+	m := &Mirror[T]{
+		hooks: hooks, settled: make(chan struct{}),
+		items: map[types.NamespacedName]item[T]{}, groups: map[types.NamespacedName][]types.NamespacedName{},
+	}
+	m.settle = sync.OnceFunc(func() { close(m.settled) })
+	return m
+}
+
+// Run follows source until ctx ends, retrying whatever fails.
+func (m *Mirror[T]) Run(ctx context.Context, client *Client, source Source) {
+	// Health tells the user of a failure once. The reflector would repeat it at each retry.
+	ctx = logr.NewContext(ctx, logr.Discard())
+	cache.NewReflectorWithOptions(client.listWatch(source, m.report), nil, (*store[T])(m), cache.ReflectorOptions{
+		Name:    source.String(),
+		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 10 * time.Second},
+	}).RunWithContext(ctx)
+}
+
+// Settled is closed once State has something to say.
+func (m *Mirror[T]) Settled() <-chan struct{} { return m.settled }
+
+// State reports whether the mirror is in step with the cluster and, if its last attempt failed, why.
+func (m *Mirror[T]) State() (current bool, failure error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.listed && m.failure == nil, m.failure
+}
+
+// Listed reports whether the mirror has taken in a whole listing yet.
+func (m *Mirror[T]) Listed() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.listed
+}
+
+func (m *Mirror[T]) report(err error) {
+	// The reflector answers these itself, by listing again or without streaming.
+	if apierrors.IsResourceExpired(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		return
+	}
+	m.mu.Lock()
+	m.failure = err
+	m.mu.Unlock()
+	if err != nil {
+		m.settle()
+	}
+	m.hooks.Health()
+}
+
+// Get returns one object, or nil.
+func (m *Mirror[T]) Get(key types.NamespacedName) *T {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.items[key].value
+}
+
+// Group returns the objects of one group.
+func (m *Mirror[T]) Group(group types.NamespacedName) []*T {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var values []*T
+	for _, key := range m.groups[group] {
+		if value := m.items[key].value; value != nil {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// Note takes in an object that a request returned, and gives its reduced form.
+func (m *Mirror[T]) Note(object *unstructured.Unstructured) *T {
+	key, next := m.reduce(object)
+	m.mu.Lock()
+	before, stored := m.items[key].value, false
+	if newer(next.version, m.position) {
+		stored = m.put(key, next)
+	}
+	m.mu.Unlock()
+	if stored {
+		m.hooks.Changed(key, before, next.value)
+	}
+	return next.value
+}
+
+// NoteDeleted hides an object that we deleted, until the watch agrees or shows a newer version.
+func (m *Mirror[T]) NoteDeleted(key types.NamespacedName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if held, ok := m.items[key]; ok {
+		m.items[key] = item[T]{version: held.version}
+	}
+}
+
+func (m *Mirror[T]) reduce(object *unstructured.Unstructured) (types.NamespacedName, item[T]) {
+	key, version := RefTo(object).Key(), object.GetResourceVersion()
+	m.mu.Lock()
+	held := m.items[key]
+	m.mu.Unlock()
+	// Each of our writes comes twice: as a reply and as an event.
+	if held.version == version && held.value != nil {
+		return key, held
+	}
+	return key, item[T]{version, m.hooks.Reduce(object)}
+}
+
+func (m *Mirror[T]) put(key types.NamespacedName, next item[T]) bool {
+	held, had := m.items[key]
+	if !newer(next.version, held.version) {
+		return false
+	}
+	m.items[key] = next
+	if !had && m.hooks.Group != nil {
+		group := m.hooks.Group(key)
+		m.groups[group] = append(m.groups[group], key)
+	}
+	return true
+}
+
+// remove drops an object that was gone at the given version, unless we hold a later one.
+func (m *Mirror[T]) remove(key types.NamespacedName, version string) bool {
+	if held, had := m.items[key]; !had || later(held.version, version) {
+		return false
+	}
+	delete(m.items, key)
+	if m.hooks.Group != nil {
+		group := m.hooks.Group(key)
+		m.groups[group] = slices.DeleteFunc(m.groups[group], func(k types.NamespacedName) bool { return k == key })
+		if len(m.groups[group]) == 0 {
+			delete(m.groups, group)
+		}
+	}
+	return true
+}
+
+// later reports whether version a certainly follows b.
+func later(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order > 0
+}
+
+// newer is like later, but gives the benefit of the doubt: aggregated APIs may use versions with no order.
+func newer(a, b string) bool { return a != b && (b == "" || !later(b, a)) }

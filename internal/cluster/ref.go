@@ -1,0 +1,48 @@
+// Package cluster reads, writes and mirrors objects of any kind.
+package cluster
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Ref names an object. With no name it stands for all of its kind in the namespace.
+type Ref struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name,omitempty"`
+}
+
+// RefTo names object.
+func RefTo(object *unstructured.Unstructured) Ref {
+	return Ref{object.GetAPIVersion(), object.GetKind(), object.GetNamespace(), object.GetName()}
+}
+
+// GVK is the object's group, version and kind.
+func (r Ref) GVK() schema.GroupVersionKind { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind) }
+
+// Key is the object's namespace and name.
+func (r Ref) Key() types.NamespacedName {
+	return types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
+}
+
+// ID is equal for two refs that name one object through different API versions.
+type ID struct {
+	schema.GroupKind
+	types.NamespacedName
+}
+
+// ID identifies the object regardless of API version.
+func (r Ref) ID() ID { return ID{r.GVK().GroupKind(), r.Key()} }
+
+func (r Ref) String() string {
+	switch {
+	case r.Name == "":
+		return r.Kind + " list"
+	case r.Namespace == "":
+		return r.Kind + " " + r.Name
+	}
+	return r.Kind + " " + r.Namespace + "/" + r.Name
+}

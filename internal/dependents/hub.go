@@ -1,0 +1,214 @@
+package dependents
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/health"
+	"github.com/opwright/opwright/internal/journal"
+)
+
+// A pass waits this long for a new watch, then reads from the API server instead.
+const syncPatience = 5 * time.Second
+
+// Feed says how objects are watched. Resources that use equal feeds share watches.
+type Feed struct {
+	// Label and Value select the objects to watch. With no label, each ref gets a watch of its own.
+	Label, Value string
+	Depth        Depth
+	// Series makes a ref stand for all objects named "<its name>.<suffix>".
+	Series bool
+	// Unwatched reads from the API server each time and causes no passes.
+	Unwatched bool
+	// Cause is the sort of cause that a change is.
+	Cause journal.Type
+}
+
+// Depth is how much of an object counts.
+type Depth uint8
+
+// The depths.
+const (
+	Content Depth = iota // all but status, from which only readiness is taken
+	WithStatus
+	MetadataOnly
+)
+
+func (f Feed) selector() string {
+	if f.Label == "" {
+		return ""
+	}
+	return labels.Set{f.Label: f.Value}.String()
+}
+
+// Hub runs the watches of all resources, each for as long as someone is interested.
+type Hub struct {
+	ctx         context.Context
+	client      *cluster.Client
+	problems    *health.Problems
+	clusterWide bool
+
+	mu      sync.Mutex
+	watches map[watchKey]*watch
+	narrow  map[watchKey]bool // cluster-wide watches that were refused
+}
+
+// NewHub starts no watch yet. With clusterWide, one watch serves all namespaces where RBAC allows it.
+func NewHub(ctx context.Context, client *cluster.Client, problems *health.Problems, clusterWide bool) *Hub {
+	return &Hub{
+		ctx: ctx, client: client, problems: problems, clusterWide: clusterWide,
+		watches: map[watchKey]*watch{}, narrow: map[watchKey]bool{},
+	}
+}
+
+type watchKey struct {
+	feed  Feed
+	scope cluster.Ref
+}
+
+type watch struct {
+	watchKey
+	*cluster.Mirror[Object]
+	stop     context.CancelFunc
+	patience time.Time
+
+	interests map[types.NamespacedName][]*interest // by topic, under the hub's lock
+}
+
+// topic is the key that interest in an object is filed under.
+func (k watchKey) topic(object types.NamespacedName) types.NamespacedName {
+	if k.feed.Series {
+		object.Name = object.Name[:max(0, strings.LastIndexByte(object.Name, '.'))]
+	} else if k.wholeList() {
+		return k.scope.Key()
+	}
+	return object
+}
+
+func (k watchKey) wholeList() bool { return k.feed.Label == "" && k.scope.Name == "" }
+
+func (k watchKey) grouped() bool { return k.feed.Series || k.wholeList() }
+
+// attach gives an interest its watch, and waits until that has listed or failed.
+func (h *Hub) attach(ctx context.Context, i *interest, ref cluster.Ref, feed Feed) {
+	key := watchKey{feed, ref}
+	if feed.Label != "" {
+		key.scope.Name = ""
+	}
+	if wide := key; feed.Label != "" && h.clusterWide && ref.Namespace != "" {
+		wide.scope.Namespace = ""
+		if h.subscribe(i, wide, true) {
+			if _, err := i.watch.await(ctx); !apierrors.IsForbidden(err) {
+				return
+			}
+			h.mu.Lock()
+			h.narrow[wide] = true
+			h.mu.Unlock()
+			h.detach(i)
+		}
+	}
+	h.subscribe(i, key, false)
+	_, _ = i.watch.await(ctx)
+}
+
+func (w *watch) await(ctx context.Context) (current bool, failure error) {
+	select {
+	case <-w.Settled():
+	default:
+		select {
+		case <-w.Settled():
+		case <-ctx.Done():
+		case <-time.After(time.Until(w.patience)):
+		}
+	}
+	return w.State()
+}
+
+func (h *Hub) subscribe(i *interest, key watchKey, tentative bool) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if tentative && h.narrow[key] {
+		return false
+	}
+	if h.watches[key] == nil {
+		h.watches[key] = h.start(key, tentative)
+	}
+	i.watch = h.watches[key]
+	i.watch.interests[i.topic] = append(i.watch.interests[i.topic], i)
+	return true
+}
+
+func (h *Hub) detach(i *interest) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	w := i.watch
+	w.interests[i.topic] = slices.DeleteFunc(w.interests[i.topic], func(other *interest) bool { return other == i })
+	if len(w.interests[i.topic]) == 0 {
+		delete(w.interests, i.topic)
+	}
+	if len(w.interests) == 0 {
+		w.stop()
+		delete(h.watches, w.watchKey)
+	}
+}
+
+func (h *Hub) start(key watchKey, tentative bool) *watch {
+	ctx, stop := context.WithCancel(h.ctx)
+	w := &watch{watchKey: key, stop: stop, patience: time.Now().Add(syncPatience), interests: map[types.NamespacedName][]*interest{}}
+	hooks := cluster.Hooks[Object]{
+		Reduce:  func(object *unstructured.Unstructured) *Object { return key.feed.Reduce(object, h.client.Manager) },
+		Changed: func(object types.NamespacedName, before, after *Object) { h.changed(w, object, before, after) },
+		Health: func() {
+			// A refused attempt at watching all namespaces is no problem: each namespace is tried next.
+			if current, _ := w.State(); current || !tentative {
+				tentative = false
+				h.checkPermission(w)
+			}
+		},
+	}
+	if key.grouped() {
+		hooks.Group = key.topic
+	}
+	w.Mirror = cluster.NewMirror(hooks)
+	go func() {
+		defer h.problems.Set(w, nil)
+		w.Run(ctx, h.client, cluster.Source{Ref: key.scope, Labels: key.feed.selector(), MetadataOnly: key.feed.Depth == MetadataOnly})
+	}()
+	return w
+}
+
+func (h *Hub) checkPermission(w *watch) {
+	problem := w.refusal()
+	if h.problems.Set(w, problem) && problem != nil {
+		logr.FromContextOrDiscard(h.ctx).Info("Changes will be noticed only at periodic passes", "problem", problem.Error())
+	}
+}
+
+// refusal is the permission that the watch lacks, if any.
+func (w *watch) refusal() error {
+	_, failure := w.State()
+	if missing := cluster.MissingPermission(failure); missing != nil {
+		return fmt.Errorf("cannot watch %s objects: %w", w.scope.Kind, missing)
+	}
+	return nil
+}
+
+func (h *Hub) changed(w *watch, object types.NamespacedName, before, after *Object) {
+	h.mu.Lock()
+	interested := slices.Clone(w.interests[w.topic(object)])
+	h.mu.Unlock()
+	for _, i := range interested {
+		i.set.changed(i, before, after)
+	}
+}

@@ -1,0 +1,238 @@
+package dependents
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/journal"
+	"github.com/opwright/opwright/trigger"
+)
+
+// Set is one resource's interest in other objects.
+//
+// It remembers each object as the last pass read or wrote it, and asks for a
+// pass when the cluster differs from that. During a pass it stays silent and
+// compares at the end, so our own writes never count and foreign ones are never lost.
+type Set struct {
+	hub  *Hub
+	wake func(journal.Cause)
+
+	mu        sync.Mutex
+	interests map[interestKey]*interest
+	inPass    bool
+}
+
+type interestKey struct {
+	feed *Feed
+	ref  cluster.Ref
+}
+
+// NewSet returns an empty set that calls wake when a pass is due.
+func (h *Hub) NewSet(wake func(journal.Cause)) *Set {
+	return &Set{hub: h, wake: wake, interests: map[interestKey]*interest{}}
+}
+
+// Begin starts a pass.
+func (s *Set) Begin() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inPass = true
+	for _, i := range s.interests {
+		i.used = false
+	}
+}
+
+// End finishes a pass. After a complete one, whatever it did not use stops being followed.
+func (s *Set) End(complete bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inPass = false
+	for key, i := range s.interests {
+		if complete && !i.used {
+			s.drop(key)
+		} else {
+			s.judge(i)
+		}
+	}
+}
+
+// Close stops following everything.
+func (s *Set) Close() {
+	s.Begin()
+	s.End(true)
+}
+
+// Drop stops following one object.
+func (s *Set) Drop(feed *Feed, ref cluster.Ref) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.drop(interestKey{feed, ref})
+}
+
+func (s *Set) drop(key interestKey) {
+	if i := s.interests[key]; i != nil {
+		delete(s.interests, key)
+		i.dropped = true
+		s.hub.detach(i)
+	}
+}
+
+// Blind reports whether the pass used an object whose changes will not be announced,
+// and the missing permission if that is why.
+func (s *Set) Blind() (blind bool, refusal error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, i := range s.interests {
+		if current, _ := i.watch.State(); i.used && !current {
+			blind = true
+			if err := i.watch.refusal(); err != nil && (refusal == nil || err.Error() < refusal.Error()) {
+				refusal = err
+			}
+		}
+	}
+	return blind, refusal
+}
+
+// follow returns the interest in ref, starting a watch if need be. One ref must not be followed concurrently.
+func (s *Set) follow(ctx context.Context, feed *Feed, ref cluster.Ref) *interest {
+	key := interestKey{feed, ref}
+	s.mu.Lock()
+	i := s.interests[key]
+	s.mu.Unlock()
+	if i == nil {
+		i = &interest{set: s, topic: ref.Key()}
+		s.hub.attach(ctx, i, ref, *feed)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.interests[key], i.used = i, true
+	return i
+}
+
+// List returns the objects that ref stands for, and follows them from that state on.
+func (s *Set) List(ctx context.Context, feed *Feed, ref cluster.Ref) ([]*Object, error) {
+	if feed.Unwatched {
+		return s.fetch(ctx, feed, ref)
+	}
+	i := s.follow(ctx, feed, ref)
+	var objects []*Object
+	var err error
+	if current, _ := i.watch.State(); current {
+		objects = i.current()
+	} else if objects, err = s.fetch(ctx, feed, ref); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i.known = slices.Clone(objects)
+	return objects, nil
+}
+
+// Get is List for a single object. It returns nil where there is none.
+func (s *Set) Get(ctx context.Context, feed *Feed, ref cluster.Ref) (*Object, error) {
+	objects, err := s.List(ctx, feed, ref)
+	if len(objects) == 0 {
+		return nil, err
+	}
+	return objects[0], nil
+}
+
+func (s *Set) fetch(ctx context.Context, feed *Feed, ref cluster.Ref) ([]*Object, error) {
+	client := s.hub.client
+	if ref.Name != "" && !feed.Series {
+		object, err := client.Find(ctx, ref)
+		if object == nil {
+			return nil, err
+		}
+		return []*Object{feed.Reduce(object, client.Manager)}, nil
+	}
+	list, err := client.List(ctx, ref, feed.selector())
+	if cluster.IsGone(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var objects []*Object
+	for n := range list.Items {
+		object := &list.Items[n]
+		if !feed.Series || (watchKey{feed: *feed}).topic(cluster.RefTo(object).Key()) == ref.Key() {
+			objects = append(objects, feed.Reduce(object, client.Manager))
+		}
+	}
+	return objects, nil
+}
+
+// Saw records an object of ref that a request just returned, so that this state causes no pass.
+func (s *Set) Saw(ctx context.Context, feed *Feed, ref cluster.Ref, object *unstructured.Unstructured) *Object {
+	if feed.Unwatched {
+		return feed.Reduce(object, s.hub.client.Manager)
+	}
+	i := s.follow(ctx, feed, ref)
+	if label, _, _ := unstructured.NestedString(object.Object, "metadata", "labels", feed.Label); label != feed.Value {
+		return feed.Reduce(object, s.hub.client.Manager)
+	}
+	seen := i.watch.Note(object)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i.known = append(without(i.known, seen.Key), seen)
+	return seen
+}
+
+// Deleted records that an object of ref is gone, so that this causes no pass.
+func (s *Set) Deleted(ctx context.Context, feed *Feed, ref cluster.Ref, object types.NamespacedName) {
+	i := s.follow(ctx, feed, ref)
+	i.watch.NoteDeleted(object)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i.known = without(i.known, object)
+}
+
+func without(objects []*Object, key types.NamespacedName) []*Object {
+	return slices.DeleteFunc(objects, func(o *Object) bool { return o.Key == key })
+}
+
+// Only limits the fields of ref that count to the paths of mask.
+func (s *Set) Only(feed *Feed, ref cluster.Ref, mask trigger.Fields) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := s.interests[interestKey{feed, ref}]; i != nil {
+		i.mask = mask
+	}
+}
+
+// Final returns the last state of an object that was deleted while it was followed, or nil.
+func (s *Set) Final(feed *Feed, ref cluster.Ref) *Object {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := s.interests[interestKey{feed, ref}]; i != nil {
+		return i.final
+	}
+	return nil
+}
+
+func (s *Set) changed(i *interest, before, after *Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if after == nil {
+		i.final = before
+	}
+	if !s.inPass && !i.dropped {
+		s.judge(i)
+	}
+}
+
+func (s *Set) judge(i *interest) {
+	if !i.watch.Listed() {
+		return
+	}
+	now := i.current()
+	if cause, matters := i.compare(now); matters {
+		s.wake(cause)
+	}
+	i.known = now
+}

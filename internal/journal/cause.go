@@ -1,0 +1,74 @@
+package journal
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/opwright/opwright/trigger"
+)
+
+// Type is one of a fixed few sorts of cause, so it can be a metric label.
+type Type string
+
+// The sorts of cause.
+const (
+	Created   Type = "created"
+	Edited    Type = "edited"
+	Deleted   Type = "deleted"
+	Dependent Type = "dependent" // something the resource owns was changed or deleted
+	Readiness Type = "readiness" // something it owns became ready, finished or stopped being ready
+	Input     Type = "input"     // something it only reads changed
+	Recheck   Type = "recheck"   // the previous pass asked for this one
+	Retry     Type = "retry"
+	Period    Type = "period"
+	StartUp   Type = "start-up"
+)
+
+const maxCauses = 8
+
+// Cause is one reason for a pass. It names fields, never their values.
+type Cause struct {
+	Type   Type
+	Detail string
+}
+
+// Urgent reports whether the pass goes ahead of routine ones.
+func (c Cause) Urgent() bool { return c.Type != Period && c.Type != StartUp }
+
+func (c Cause) String() string {
+	if c.Detail == "" {
+		return string(c.Type)
+	}
+	return c.Detail
+}
+
+// Add appends a cause, unless it is there already or there are plenty.
+func Add(causes []Cause, cause Cause) []Cause {
+	if len(causes) >= maxCauses || slices.Contains(causes, cause) {
+		return causes
+	}
+	return append(causes, cause)
+}
+
+// Describe puts causes into one line.
+func Describe(causes []Cause) string {
+	texts := make([]string, len(causes))
+	for i, cause := range causes {
+		texts[i] = cause.String()
+	}
+	return strings.Join(texts, "; ")
+}
+
+// Edit describes a change to sorted paths, as in "data.greeting changed by kubectl-edit".
+func Edit(paths []string, writer string) string {
+	var leaves []string
+	for i, path := range paths {
+		if i+1 == len(paths) || !trigger.Within(paths[i+1], path) {
+			leaves = append(leaves, path)
+		}
+	}
+	if writer == "" {
+		return List(leaves) + " changed"
+	}
+	return List(leaves) + " changed by " + writer
+}

@@ -1,0 +1,46 @@
+package trigger
+
+import "strings"
+
+// ManagedFields is an object's record of who wrote to it.
+type ManagedFields []any
+
+// Managers returns the managed fields of an object, without copying them.
+func Managers(object map[string]any) ManagedFields {
+	metadata, _ := object["metadata"].(map[string]any)
+	entries, _ := metadata["managedFields"].([]any)
+	return entries
+}
+
+func text(entry any, key string) string {
+	fields, _ := entry.(map[string]any)
+	value, _ := fields[key].(string)
+	return value
+}
+
+// LastWriter names the field manager that most recently wrote outside status.
+//
+// Kubernetes dates writes to the second, so self wins only when no one else
+// wrote as late. A write that only removes fields leaves no trace.
+func (m ManagedFields) LastWriter(self string) string {
+	var writer, latest string
+	for _, entry := range m {
+		// The times are in UTC and of one length, so they sort as text.
+		manager, at := text(entry, "manager"), text(entry, "time")
+		if text(entry, "subresource") != "status" && (at > latest || at == latest && manager != self) {
+			writer, latest = manager, at
+		}
+	}
+	return writer
+}
+
+// Autoscaled reports whether a controller set the replicas through the scale
+// subresource. `kubectl scale` uses it too, but is a person's edit.
+func (m ManagedFields) Autoscaled() bool {
+	for _, entry := range m {
+		if text(entry, "subresource") == "scale" && !strings.HasPrefix(text(entry, "manager"), "kubectl") {
+			return true
+		}
+	}
+	return false
+}
