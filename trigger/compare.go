@@ -47,9 +47,9 @@ func (f Fields) Has(path string, value any) bool { return f.find(unique.Make(pat
 // Sets reports whether there is a field at path.
 func (f Fields) Sets(path string) bool { return f.find(unique.Make(path)) != absent }
 
-// Without leaves out the fields whose paths match.
-func (f Fields) Without(matches func(path string) bool) Fields {
-	return slices.DeleteFunc(slices.Clone(f), func(x field) bool { return matches(x.path.Value()) })
+// HasBelow reports whether there are fields below path, as there are for a list.
+func (f Fields) HasBelow(path string) bool {
+	return slices.ContainsFunc(f, func(x field) bool { return x.path.Value() != path && Within(x.path.Value(), path) })
 }
 
 // Digest stands for all the fields, and is the same in every process.

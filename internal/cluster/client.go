@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -27,6 +29,7 @@ type Client struct {
 	Typed kubernetes.Interface
 
 	mapper   meta.RESTMapper
+	mappings sync.Map // the mapper searches all groups at each call
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
 }
@@ -46,8 +49,13 @@ func NewClient(config *rest.Config, httpClient *http.Client, mapper meta.RESTMap
 
 // Mapping finds the REST resource of a kind.
 func (c *Client) Mapping(gvk schema.GroupVersionKind) (*meta.RESTMapping, error) {
+	if known, ok := c.mappings.Load(gvk); ok {
+		return known.(*meta.RESTMapping), nil
+	}
 	mapping, err := c.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
-	if meta.IsNoMatchError(err) {
+	if err == nil {
+		c.mappings.Store(gvk, mapping)
+	} else if meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("the cluster does not serve %s in %s, install its CRD: %w", gvk.Kind, gvk.GroupVersion(), err)
 	}
 	return mapping, err
@@ -56,14 +64,17 @@ func (c *Client) Mapping(gvk schema.GroupVersionKind) (*meta.RESTMapping, error)
 // Locate fills in the namespace of a namespaced object that has none, and clears that of a cluster-scoped one.
 func (c *Client) Locate(ref Ref, namespace string) (Ref, error) {
 	mapping, err := c.Mapping(ref.GVK())
-	switch {
-	case err != nil:
-	case mapping.Scope.Name() == meta.RESTScopeNameRoot:
-		ref.Namespace = ""
-	case ref.Namespace == "":
-		ref.Namespace = namespace
+	if err == nil {
+		ref.Namespace = within(mapping, cmp.Or(ref.Namespace, namespace))
 	}
 	return ref, err
+}
+
+func within(mapping *meta.RESTMapping, namespace string) string {
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		return ""
+	}
+	return namespace
 }
 
 // Served moves a ref whose API version the cluster has dropped to one that it serves, if there is any.
@@ -95,11 +106,27 @@ func (c *Client) Find(ctx context.Context, ref Ref) (*unstructured.Unstructured,
 	return object, err
 }
 
-// List returns the objects of ref's kind and namespace that match a label selector.
-func (c *Client) List(ctx context.Context, ref Ref, selector string) (*unstructured.UnstructuredList, error) {
-	return call(c, ref, func(r dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
+// Read returns the object that ref names, if it exists. With no name, it returns those that match a label selector.
+func (c *Client) Read(ctx context.Context, ref Ref, selector string) (objects []*unstructured.Unstructured, err error) {
+	if ref.Name != "" {
+		object, err := c.Find(ctx, ref)
+		if object == nil {
+			return nil, err
+		}
+		return append(objects, object), nil
+	}
+	list, err := call(c, ref, func(r dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
 		return r.List(ctx, metav1.ListOptions{LabelSelector: selector})
 	})
+	if IsGone(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		objects = append(objects, &list.Items[i])
+	}
+	return objects, nil
 }
 
 // Create makes the object and returns it as stored.

@@ -1,13 +1,17 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Quotas and admission policies also answer 403. Only the text tells the authorizer from them.
@@ -20,6 +24,21 @@ func MissingPermission(err error) error {
 		return nil
 	}
 	return fmt.Errorf("missing permission, add it to the operator's role: %w", refusal)
+}
+
+// Refusal rebuilds the authorizer's refusal from a stored message.
+func Refusal(message string) error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Code: http.StatusForbidden, Message: message}}
+}
+
+// IsTransient reports whether the same request may well succeed in a moment.
+func IsTransient(err error) bool {
+	if _, unanswered := errors.AsType[*url.Error](err); unanswered {
+		return true
+	}
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) || apierrors.IsUnauthorized(err) ||
+		apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsInternalError(err)
 }
 
 // IsGone reports whether the object, or even its kind, does not exist.

@@ -34,9 +34,9 @@ func (c *Client) listWatch(source Source, report func(error)) cache.ListerWatche
 			case unmapped != nil:
 				err = unmapped
 			case source.MetadataOnly:
-				list, err = c.metadata.Resource(mapping.Resource).Namespace(source.Namespace).List(ctx, narrow(options))
+				list, err = c.metadata.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).List(ctx, narrow(options))
 			default:
-				list, err = c.dynamic.Resource(mapping.Resource).Namespace(source.Namespace).List(ctx, narrow(options))
+				list, err = c.dynamic.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).List(ctx, narrow(options))
 			}
 			if err != nil {
 				report(err)
@@ -48,9 +48,9 @@ func (c *Client) listWatch(source Source, report func(error)) cache.ListerWatche
 			case unmapped != nil:
 				err = unmapped
 			case source.MetadataOnly:
-				events, err = c.metadata.Resource(mapping.Resource).Namespace(source.Namespace).Watch(ctx, narrow(options))
+				events, err = c.metadata.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).Watch(ctx, narrow(options))
 			default:
-				events, err = c.dynamic.Resource(mapping.Resource).Namespace(source.Namespace).Watch(ctx, narrow(options))
+				events, err = c.dynamic.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).Watch(ctx, narrow(options))
 			}
 			report(err)
 			return events, err

@@ -22,6 +22,8 @@ import (
 // A pass waits this long for a new watch, then reads from the API server instead.
 const syncPatience = 5 * time.Second
 
+const periodicOnly = "Changes will be noticed only at periodic passes"
+
 // Feed says how objects are watched. Resources that use equal feeds share watches.
 type Feed struct {
 	// Label and Value select the objects to watch. With no label, each ref gets a watch of its own.
@@ -190,8 +192,14 @@ func (h *Hub) start(key watchKey, tentative bool) *watch {
 
 func (h *Hub) checkPermission(w *watch) {
 	problem := w.refusal()
-	if h.problems.Set(w, problem) && problem != nil {
-		logr.FromContextOrDiscard(h.ctx).Info("Changes will be noticed only at periodic passes", "problem", problem.Error())
+	// Existing roles may grant only get on what a resource reads, and periodic passes still cover that.
+	if w.feed.Cause == journal.Input {
+		if problem != nil {
+			w.stop()
+			logr.FromContextOrDiscard(h.ctx).Info(periodicOnly, "problem", problem.Error())
+		}
+	} else if h.problems.Set(w, problem) && problem != nil {
+		logr.FromContextOrDiscard(h.ctx).Info(periodicOnly, "problem", problem.Error())
 	}
 }
 

@@ -67,8 +67,8 @@ func (s *Set) Close() {
 	s.End(true)
 }
 
-// Drop stops following one object.
-func (s *Set) Drop(feed *Feed, ref cluster.Ref) {
+// Forget stops following one object.
+func (s *Set) Forget(feed *Feed, ref cluster.Ref) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drop(interestKey{feed, ref})
@@ -82,20 +82,16 @@ func (s *Set) drop(key interestKey) {
 	}
 }
 
-// Blind reports whether the pass used an object whose changes will not be announced,
-// and the missing permission if that is why.
-func (s *Set) Blind() (blind bool, refusal error) {
+// Blind reports whether the pass used an object whose changes will not be announced.
+func (s *Set) Blind() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, i := range s.interests {
-		if current, _ := i.watch.State(); i.used && !current {
-			blind = true
-			if err := i.watch.refusal(); err != nil && (refusal == nil || err.Error() < refusal.Error()) {
-				refusal = err
-			}
+	for key, i := range s.interests {
+		if current, _ := i.watch.State(); i.used && !current && key.feed.Cause != journal.Input {
+			return true
 		}
 	}
-	return blind, refusal
+	return false
 }
 
 // follow returns the interest in ref, starting a watch if need be. One ref must not be followed concurrently.
@@ -142,29 +138,18 @@ func (s *Set) Get(ctx context.Context, feed *Feed, ref cluster.Ref) (*Object, er
 	return objects[0], nil
 }
 
-func (s *Set) fetch(ctx context.Context, feed *Feed, ref cluster.Ref) ([]*Object, error) {
-	client := s.hub.client
-	if ref.Name != "" && !feed.Series {
-		object, err := client.Find(ctx, ref)
-		if object == nil {
-			return nil, err
-		}
-		return []*Object{feed.Reduce(object, client.Manager)}, nil
+func (s *Set) fetch(ctx context.Context, feed *Feed, ref cluster.Ref) (objects []*Object, err error) {
+	scope := ref
+	if feed.Series {
+		scope.Name = ""
 	}
-	list, err := client.List(ctx, ref, feed.selector())
-	if cluster.IsGone(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	var objects []*Object
-	for n := range list.Items {
-		object := &list.Items[n]
+	found, err := s.hub.client.Read(ctx, scope, feed.selector())
+	for _, object := range found {
 		if !feed.Series || (watchKey{feed: *feed}).topic(cluster.RefTo(object).Key()) == ref.Key() {
-			objects = append(objects, feed.Reduce(object, client.Manager))
+			objects = append(objects, feed.Reduce(object, s.hub.client.Manager))
 		}
 	}
-	return objects, nil
+	return objects, err
 }
 
 // Saw records an object of ref that a request just returned, so that this state causes no pass.

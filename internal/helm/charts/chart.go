@@ -1,0 +1,143 @@
+package charts
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/opwright/opwright/internal/helm/generated"
+)
+
+// Chart is a loaded chart. It never changes, so all resources share it.
+type Chart struct {
+	Name, Version string
+	// Digest stands for the content of all its files.
+	Digest string
+	// Stored is the chart as a release record holds it.
+	Stored json.RawMessage
+	Sites  generated.Sites
+	// ReadsCluster says that it checks the cluster's version or APIs, or brings CRDs.
+	ReadsCluster bool
+
+	marked  *helmchart.Chart
+	schemas schemas
+	// crdAPIs has, by file, the APIs of each object under crds/, so that a large one is parsed only to be created.
+	crdAPIs sync.Map
+}
+
+// Load reads a folder or an archive.
+func Load(location string) (*Chart, error) {
+	loaded, err := loader.Load(location)
+	if err == nil {
+		err = checkInstallable(loaded)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
+	}
+	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Digest: digest(loaded), marked: loaded}
+	if c.Stored, err = json.Marshal(loaded); err != nil {
+		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
+	}
+	c.prepare(loaded)
+	return c, nil
+}
+
+func checkInstallable(chart *helmchart.Chart) error {
+	if chart.Metadata.Type == "library" {
+		return fmt.Errorf("%s is a library chart, which cannot be installed", chart.Name())
+	}
+	return nil
+}
+
+func digest(chart *helmchart.Chart) string {
+	sum := sha256.New()
+	for _, file := range slices.SortedFunc(slices.Values(chart.Raw), func(a, b *common.File) int { return strings.Compare(a.Name, b.Name) }) {
+		_, _ = fmt.Fprintf(sum, "%q %d ", file.Name, len(file.Data))
+		sum.Write(file.Data)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+func (c *Chart) prepare(chart *helmchart.Chart) {
+	c.ReadsCluster = c.ReadsCluster || chart.Metadata.KubeVersion != "" || len(chart.CRDObjects()) > 0 ||
+		slices.ContainsFunc(chart.Raw, func(f *common.File) bool { return MentionsCluster(f.Data) })
+	chart.Raw = nil
+	for i, template := range chart.Templates {
+		name := path.Join(chart.ChartFullPath(), template.Name)
+		chart.Templates[i] = &common.File{Name: template.Name, Data: c.Sites.Mark(name, template.Data)}
+	}
+	subcharts := slices.SortedStableFunc(slices.Values(chart.Dependencies()), func(a, b *helmchart.Chart) int {
+		return strings.Compare(a.Name()+" "+a.Metadata.Version, b.Name()+" "+b.Metadata.Version)
+	})
+	// Sites are numbered in this order, which must be the same at each start.
+	for _, subchart := range subcharts {
+		c.prepare(subchart)
+	}
+}
+
+// clone copies what Helm changes while it works out which subcharts are on.
+func clone(chart *helmchart.Chart) *helmchart.Chart {
+	copied, metadata := *chart, *chart.Metadata
+	copied.Metadata, metadata.Dependencies = &metadata, slices.Clone(metadata.Dependencies)
+	for i, dependency := range metadata.Dependencies {
+		metadata.Dependencies[i] = new(*dependency)
+	}
+	copied.SetDependencies()
+	for _, subchart := range chart.Dependencies() {
+		copied.AddDependency(clone(subchart))
+	}
+	return &copied
+}
+
+// Made reports whether a stored release was made from this very chart. A release does not hold
+// its subcharts, so of those only the versions are compared.
+func (c *Chart) Made(stored json.RawMessage) bool {
+	type file struct {
+		Name string
+		Data []byte
+	}
+	type content struct {
+		Metadata         struct{ Name, Version, AppVersion string }
+		Lock             struct{ Digest string }
+		Templates, Files []file
+		Values           map[string]any
+	}
+	var mine, theirs content
+	if json.Unmarshal(c.Stored, &mine) != nil || json.Unmarshal(stored, &theirs) != nil {
+		return false
+	}
+	sameFiles := func(a, b []file) bool {
+		return len(a) == len(b) && !slices.ContainsFunc(a, func(f file) bool {
+			return !slices.ContainsFunc(b, func(g file) bool { return f.Name == g.Name && bytes.Equal(f.Data, g.Data) })
+		})
+	}
+	// Helm stores the values with those of the subcharts merged in.
+	for _, subchart := range c.marked.Metadata.Dependencies {
+		for _, name := range []string{subchart.Name, subchart.Alias} {
+			delete(mine.Values, name)
+			delete(theirs.Values, name)
+		}
+	}
+	return mine.Metadata == theirs.Metadata && mine.Lock == theirs.Lock && SameValues(mine.Values, theirs.Values) &&
+		sameFiles(mine.Templates, theirs.Templates) && sameFiles(mine.Files, theirs.Files)
+}
+
+// SameValues compares values as JSON, where 1 and 1.0 are alike.
+func SameValues(a, b map[string]any) bool {
+	first, _ := json.Marshal(a)
+	second, _ := json.Marshal(b)
+	return len(a)+len(b) == 0 || bytes.Equal(first, second)
+}
+
+// MentionsCluster reports whether text, as a template, might read the cluster's capabilities.
+func MentionsCluster(text []byte) bool { return bytes.Contains(text, []byte("Capabilities")) }

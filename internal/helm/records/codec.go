@@ -1,0 +1,106 @@
+package records
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/utils/lru"
+)
+
+const (
+	releaseKey = "release"
+	stateKey   = "opwright"
+)
+
+// The chart is most of a record and the same in all. Gzip streams may be joined, so it is compressed once.
+var packedCharts = lru.New(16)
+
+var compressors = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
+	return w
+}}
+
+func compress(into *bytes.Buffer, w *gzip.Writer, pieces ...[]byte) {
+	// Writing to a buffer cannot fail.
+	w.Reset(into)
+	for _, piece := range pieces {
+		_, _ = w.Write(piece)
+	}
+	_ = w.Close()
+}
+
+func packChart(chart json.RawMessage) []byte {
+	key := xxhash.Sum64(chart)
+	if packed, ok := packedCharts.Get(key); ok {
+		return packed.([]byte)
+	}
+	var packed bytes.Buffer
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestCompression)
+	compress(&packed, w, []byte(`{"chart":`), chart, []byte(","))
+	packedCharts.Add(key, packed.Bytes())
+	return packed.Bytes()
+}
+
+func (r *Record) encode() (map[string][]byte, error) {
+	rest, err := json.Marshal(r.Release)
+	if err != nil {
+		return nil, err
+	}
+	packed := bytes.NewBuffer(bytes.Clone(packChart(r.Chart)))
+	w := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(w)
+	compress(packed, w, rest[1:])
+	data := map[string][]byte{releaseKey: base64.StdEncoding.AppendEncode(nil, packed.Bytes())}
+	if r.State != nil {
+		r.State.Format = Format
+		data[stateKey], err = json.Marshal(r.State)
+	}
+	return data, err
+}
+
+func (r *Record) decode(data map[string][]byte) error {
+	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data[releaseKey])))
+	if err != nil {
+		return err
+	}
+	text, err := io.ReadAll(unpacked)
+	if err != nil {
+		return err
+	}
+	stored := struct {
+		*release.Release
+		Chart json.RawMessage `json:"chart"`
+	}{Release: &release.Release{}, Chart: json.RawMessage("null")}
+	if err := json.Unmarshal(text, &stored); err != nil {
+		return err
+	}
+	if r.Release, r.Chart = stored.Release, stored.Chart; r.Release.Info == nil {
+		return errors.New("it has no status")
+	}
+	return r.decodeState(data[stateKey])
+}
+
+// ErrNewerFormat means that a later version of the operator wrote the record.
+var ErrNewerFormat = errors.New("a newer version of the operator wrote it, run that version")
+
+func (r *Record) decodeState(text []byte) error {
+	if text == nil {
+		return nil
+	}
+	var head struct{ Format int }
+	if err := json.Unmarshal(text, &head); err != nil {
+		return err
+	}
+	if head.Format > Format {
+		return fmt.Errorf("its format is %d: %w", head.Format, ErrNewerFormat)
+	}
+	return json.Unmarshal(text, &r.State)
+}

@@ -1,0 +1,156 @@
+package records
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v4/pkg/release/common"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/dependents"
+	"github.com/opwright/opwright/internal/journal"
+)
+
+// Prefix starts the name of every record.
+const Prefix = "sh.helm.release.v1."
+
+// undoneLabel marks a rollback after a failed upgrade, which history can spare first.
+const undoneLabel = "opwright.io/undoes-failure"
+
+var feed = &dependents.Feed{Label: "owner", Value: "helm", Depth: dependents.MetadataOnly, Series: true, Cause: journal.Dependent}
+
+// ErrUnreadable means that a record's content is damaged.
+var ErrUnreadable = errors.New("cannot be read")
+
+// Store reads and writes the records of one resource's release.
+type Store struct {
+	Client     *cluster.Client
+	Dependents *dependents.Set
+	Owner      dependents.Owner
+}
+
+// Summary is what the labels of a record say. Knowing it costs no request.
+type Summary struct {
+	Revision int
+	Deployed bool
+	// Noise is a failed revision, or the rollback that followed one.
+	Noise bool
+	*dependents.Object
+}
+
+func (s Store) series() cluster.Ref {
+	return cluster.Ref{APIVersion: "v1", Kind: "Secret", Namespace: s.Owner.Namespace, Name: Prefix + s.Owner.Name}
+}
+
+func (s Store) name(revision int) string { return s.series().Name + ".v" + strconv.Itoa(revision) }
+
+// History lists the revisions, oldest first.
+func (s Store) History(ctx context.Context) ([]Summary, error) {
+	objects, err := s.Dependents.List(ctx, feed, s.series())
+	if err != nil {
+		return nil, fmt.Errorf("listing the release's records: %w", err)
+	}
+	var history []Summary
+	for _, o := range objects {
+		if revision, err := strconv.Atoi(strings.TrimPrefix(o.Key.Name, s.series().Name+".v")); err == nil {
+			is := func(status common.Status) bool { return o.Fields.Has("metadata.labels.status", string(status)) }
+			undone := o.Fields.Sets(`metadata.labels["` + undoneLabel + `"]`)
+			history = append(history, Summary{revision, is(common.StatusDeployed), undone || is(common.StatusFailed), o})
+		}
+	}
+	slices.SortFunc(history, func(a, b Summary) int { return a.Revision - b.Revision })
+	return history, nil
+}
+
+// Load reads one revision. With ErrUnreadable, the record still has its Meta.
+func (s Store) Load(ctx context.Context, revision int) (*Record, error) {
+	secret, err := s.Client.Typed.CoreV1().Secrets(s.Owner.Namespace).Get(ctx, s.name(revision), metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading revision %d: %w", revision, err)
+	}
+	r := &Record{}
+	s.saw(ctx, r, secret)
+	if err := r.decode(secret.Data); errors.Is(err, ErrNewerFormat) {
+		return r, fmt.Errorf("the release record in Secret %s is refused, %w", secret.Name, err)
+	} else if err != nil {
+		return r, fmt.Errorf("the release record in Secret %s %w, delete that Secret to go on: %w", secret.Name, ErrUnreadable, err)
+	}
+	return r, nil
+}
+
+// Save creates a record, or updates one that has not changed since it was read.
+func (s Store) Save(ctx context.Context, r *Record) error {
+	data, err := r.encode()
+	if err != nil {
+		return err
+	}
+	secret := &corev1.Secret{ObjectMeta: *r.Meta.DeepCopy(), Type: "helm.sh/release.v1", Data: data}
+	secret.Name, secret.OwnerReferences = s.name(r.Release.Version), s.Owner.Adopt(secret.OwnerReferences)
+	secret.Labels = labels.Merge(secret.Labels, labels.Set{
+		"owner": "helm", "name": s.Owner.Name, "status": string(r.Status()), "version": strconv.Itoa(r.Release.Version),
+	})
+	if r.State != nil && r.State.Failure != nil && r.Status() == common.StatusPendingRollback {
+		secret.Labels[undoneLabel] = "true"
+	}
+	secrets, now := s.Client.Typed.CoreV1().Secrets(s.Owner.Namespace), strconv.FormatInt(time.Now().Unix(), 10)
+	if secret.ResourceVersion == "" {
+		secret.Labels["createdAt"] = now
+		secret, err = secrets.Create(ctx, secret, metav1.CreateOptions{FieldManager: s.Client.Manager})
+	} else {
+		secret.Labels["modifiedAt"] = now
+		secret, err = secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: s.Client.Manager})
+	}
+	if err != nil {
+		return fmt.Errorf("storing revision %d: %w", r.Release.Version, err)
+	}
+	s.saw(ctx, r, secret)
+	return nil
+}
+
+func (s Store) saw(ctx context.Context, r *Record, secret *corev1.Secret) {
+	r.Meta = secret.ObjectMeta
+	r.Meta.ManagedFields = nil
+	s.Dependents.Saw(ctx, feed, s.series(), cluster.FromMetadata(&r.Meta))
+}
+
+// Delete removes one revision.
+func (s Store) Delete(ctx context.Context, revision Summary) error {
+	ref := s.series()
+	ref.Name = revision.Key.Name
+	if err := s.Client.Delete(ctx, ref, revision.UID); err != nil {
+		return fmt.Errorf("deleting revision %d: %w", revision.Revision, err)
+	}
+	s.Dependents.Deleted(ctx, feed, s.series(), revision.Key)
+	return nil
+}
+
+// Trim deletes the oldest revisions beyond limit, noise first, so that failures cannot push out good ones.
+// The deployed revision, the last one and a failure just before it stay.
+func (s Store) Trim(ctx context.Context, limit int) error {
+	history, err := s.History(ctx)
+	if err != nil || len(history) <= max(limit, 1) {
+		return err
+	}
+	excess := len(history) - limit
+	history = history[:len(history)-1]
+	for _, noiseOnly := range []bool{true, false} {
+		for i, old := range history {
+			lastFailure := i == len(history)-1 && old.Noise
+			if excess > 0 && !old.Deployed && old.Noise == noiseOnly && !lastFailure {
+				if err := s.Delete(ctx, old); err != nil {
+					return err
+				}
+				excess--
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package operator
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/version"
+)
+
+// Runtime is what makes a program of the loop.
+type Runtime struct {
+	// Name is the program's, and its field manager's whatever the file is called.
+	Name          string
+	Summary       string
+	DefaultPeriod time.Duration
+	Flags         func(*pflag.FlagSet)
+	// Load reads watches.yaml, before the cluster is contacted.
+	Load func(path string) (kinds func(*cluster.Client) []Kind, warnings []string, err error)
+}
+
+// Main runs the program and exits.
+func (r Runtime) Main() {
+	root := &cobra.Command{Use: r.Name, Short: r.Summary, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true}}
+	root.AddCommand(r.runCommand(), &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			fmt.Printf("%s version: %q, commit: %q, go version: %q, GOOS: %q, GOARCH: %q\n",
+				r.Name, version.Version, version.Commit, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		},
+	})
+	if root.Execute() != nil {
+		os.Exit(1)
+	}
+}
+
+func (r Runtime) runCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the operator",
+		Long: `Runs the operator for the kinds in watches.yaml.
+
+The cluster comes from KUBECONFIG, else the pod's service account, else ~/.kube/config.
+WATCH_NAMESPACE limits it to a comma-separated list of namespaces.`,
+		Example: fmt.Sprintf(`  # In a project's folder, for one namespace
+  WATCH_NAMESPACE=dev %[1]s run --zap-encoder console
+
+  # In a Deployment with several replicas
+  %[1]s run --leader-elect --leader-election-id my-operator`, r.Name),
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := o.complete(cmd.Flags()); err != nil {
+				return err
+			}
+			return r.run(&o)
+		},
+	}
+	o.bind(cmd.Flags(), r.DefaultPeriod)
+	r.Flags(cmd.Flags())
+	return cmd
+}

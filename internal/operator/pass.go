@@ -1,0 +1,180 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/dependents"
+	"github.com/opwright/opwright/internal/journal"
+	"github.com/opwright/opwright/internal/status"
+	"github.com/opwright/opwright/internal/watches"
+)
+
+const (
+	// PausedAnnotation stops all work on a resource but its deletion.
+	PausedAnnotation = "opwright.io/paused"
+
+	passDeadline = 5 * time.Minute
+	firstRetry   = 100 * time.Millisecond
+)
+
+// Reconcile runs one pass. The error it returns is only for controller-runtime's log and metrics: the loop retries by itself.
+func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
+	key := request.NamespacedName
+	t, seen, causes := l.begin(key)
+	if t == nil {
+		return result, nil
+	}
+	var next alarm
+	defer func() { l.end(key, t, seen, next) }()
+	if l.renewSession(key, t, seen); t.session == nil {
+		return result, nil
+	}
+	object, err := seen.object()
+	if err != nil {
+		return result, err
+	}
+	w := &writer{client: l.client, mirror: l.mirror(key), latest: object, seen: seen}
+	next, err = l.run(ctx, t.session, &Pass{
+		Resource: object, Owner: dependents.OwnerOf(object), Causes: causes, Client: l.client, Dependents: t.dependents, writer: w,
+	})
+	seen = w.seen
+	return reconcile.Result{Priority: new(routinePriority)}, err
+}
+
+// renewSession forgets an object that is gone, replaced or no longer ours, and takes on a new one.
+func (l *loop) renewSession(key types.NamespacedName, t *tracked, now *resource) {
+	ours := now != nil && now.ours
+	if t.session != nil && (!ours || now.uid != t.uid) {
+		t.dependents.Close()
+		l.problems.Set(t.session, nil)
+		createdAt.DeleteLabelValues(key.Name, key.Namespace, l.Group, l.Version, l.Kind.Kind)
+		t.session = nil
+	}
+	if t.session == nil && ours {
+		t.session = &session{uid: now.uid, backend: l.NewBackend(), dependents: l.hub.NewSet(func(c journal.Cause) { l.wake(key, c) })}
+		createdAt.WithLabelValues(key.Name, key.Namespace, l.Group, l.Version, l.Kind.Kind).Set(float64(now.created.Unix()))
+	}
+}
+
+func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(parent, passDeadline)
+	defer cancel()
+	period := l.period(p)
+
+	s.dependents.Begin()
+	result := l.act(ctx, s, p)
+	s.dependents.End(result.Err == nil && !result.Partial)
+	if parent.Err() != nil || errors.Is(result.Err, errGone) {
+		return alarm{}, nil
+	}
+	if err := l.conclude(parent, s, p, result); err != nil && !errors.Is(err, errGone) {
+		result = Result{Reason: "StatusError", Err: errors.Join(result.Err, err)}
+	}
+	l.problems.Set(s, cluster.MissingPermission(result.Err))
+
+	next, news := s.follow(result)
+	l.journal.Record(logr.FromContextOrDiscard(ctx), journal.Entry{
+		Resource: &corev1.ObjectReference{
+			APIVersion: p.Owner.APIVersion, Kind: p.Owner.Kind, Namespace: p.Owner.Namespace, Name: p.Owner.Name, UID: p.Owner.UID,
+		},
+		Causes: p.Causes, Changes: p.changes, Duration: time.Since(began), Failure: news,
+	})
+	if news == nil && !p.Only(journal.Retry) {
+		result.Err = nil
+	}
+	return next.or(alarm{period, journal.Period}), result.Err
+}
+
+// follow gives the pass that a result calls for, and its failure if that is a new one.
+func (s *session) follow(result Result) (alarm, *journal.Change) {
+	if result.Err == nil {
+		s.failures, s.lastFailure = 0, ""
+		return alarm{result.After, journal.Recheck}, nil
+	}
+	var news *journal.Change
+	if message := result.Err.Error(); message != s.lastFailure {
+		s.lastFailure, news = message, &journal.Change{Reason: result.Reason, Message: status.Shorten(message), Warning: true}
+	}
+	if result.After == 0 {
+		s.failures++
+		result.After = Backoff(firstRetry, s.failures)
+	}
+	return alarm{result.After, journal.Retry}, news
+}
+
+func (l *loop) period(p *Pass) time.Duration {
+	p.Status.Remove(badAnnotationCondition)
+	text := p.Annotation(l.PeriodAnnotation)
+	if text == "" {
+		return l.Period
+	}
+	period, err := watches.ParsePeriod(text)
+	if err != nil {
+		p.Invalid(l.PeriodAnnotation, text)
+		return l.Period
+	}
+	return period
+}
+
+func (l *loop) act(ctx context.Context, s *session, p *Pass) (result Result) {
+	defer func() {
+		// One resource must not take the others down, nor leave its own state half closed.
+		if cause := recover(); cause != nil {
+			logr.FromContextOrDiscard(ctx).Info("Panic", "stack", string(debug.Stack()))
+			s.backend = l.NewBackend()
+			result = Result{Reason: "InternalError", Err: fmt.Errorf("a fault in the operator, please report it with its log: %v", cause)}
+		}
+	}()
+	switch {
+	case p.terminating() && l.holds(p.Resource):
+		return s.backend.Remove(ctx, p)
+	case p.terminating(), p.paused():
+		return Result{}
+	}
+	if err := p.writer.update(ctx, l.claim); err != nil {
+		return Result{Reason: "FinalizerError", Err: fmt.Errorf("adding the finalizer: %w", err)}
+	}
+	if p.writer.latest.GetDeletionTimestamp() != nil {
+		return Result{Err: errGone}
+	}
+	return s.backend.Converge(ctx, p)
+}
+
+func (p *Pass) terminating() bool { return p.Resource.GetDeletionTimestamp() != nil }
+
+func (p *Pass) paused() bool { return p.Enabled(PausedAnnotation) && !p.terminating() }
+
+func (l *loop) holds(object *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(object.GetFinalizers(), l.isFinalizer)
+}
+
+func (l *loop) isFinalizer(name string) bool { return slices.Contains(l.Finalizers, name) }
+
+// claim comes before any other write, so that nothing can be orphaned.
+func (l *loop) claim(object *unstructured.Unstructured) bool {
+	if object.GetDeletionTimestamp() != nil {
+		return false
+	}
+	added := len(l.Finalizers) > 0 && controllerutil.AddFinalizer(object, l.Finalizers[0])
+	return annotate(object, selectorAnnotation, l.Selector.String()) || added
+}
+
+func (l *loop) release(object *unstructured.Unstructured) bool {
+	held := l.holds(object)
+	object.SetFinalizers(slices.DeleteFunc(object.GetFinalizers(), l.isFinalizer))
+	return held
+}

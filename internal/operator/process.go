@@ -1,0 +1,125 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/dependents"
+	"github.com/opwright/opwright/internal/health"
+	"github.com/opwright/opwright/internal/journal"
+	"github.com/opwright/opwright/internal/version"
+)
+
+func (r Runtime) run(o *options) error {
+	log := setUpLogging(o.log)
+	kinds, warnings, err := r.Load(o.watchesFile)
+	for _, warning := range warnings {
+		log.Info("Warning: " + warning)
+	}
+	if err != nil {
+		return err
+	}
+	mgr, err := r.newManager(o)
+	if err != nil {
+		return err
+	}
+	client, err := cluster.NewClient(mgr.GetConfig(), mgr.GetHTTPClient(), mgr.GetRESTMapper(), r.Name)
+	if err != nil {
+		return err
+	}
+	ctx, problems := logr.NewContext(signals.SetupSignalHandler(), log), &health.Problems{}
+	if err := addProbes(mgr, o.probeAddress, problems); err != nil {
+		return err
+	}
+	if err := addLoops(ctx, mgr, o, client, problems, kinds(client)); err != nil {
+		return err
+	}
+	publishBuild(strings.ReplaceAll(r.Name, "-", "_"))
+	log.Info("Starting", "version", version.Version, "namespaces", cmp.Or(strings.Join(watchedNamespaces(), ","), "all"))
+	return mgr.Start(ctx)
+}
+
+func (r Runtime) newManager(o *options) (manager.Manager, error) {
+	kubeconfig, err := config.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("no cluster to work on, set KUBECONFIG: %w", err)
+	}
+	kubeconfig.UserAgent = r.Name + "/" + version.Version
+	kubeconfig.WarningHandler = rest.WarningLogger{}
+	return manager.New(kubeconfig, manager.Options{
+		Metrics:        o.metricsServer(),
+		LeaderElection: o.elect, LeaderElectionID: o.leaseName, LeaderElectionNamespace: o.leaseNamespace,
+		// Safe because the process ends with the manager.
+		LeaderElectionReleaseOnCancel: true,
+	})
+}
+
+// addProbes serves the probes itself, because the manager's own withhold the reason.
+func addProbes(mgr manager.Manager, address string, problems *health.Problems) error {
+	if address == "" || address == "0" {
+		return nil
+	}
+	mux := http.NewServeMux()
+	for _, below := range []string{"", "/"} {
+		mux.HandleFunc("/healthz"+below, health.Alive)
+		mux.Handle("/readyz"+below, problems)
+	}
+	return mgr.Add(&manager.Server{Name: "health probe", Server: &http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: 30 * time.Second}})
+}
+
+func addLoops(ctx context.Context, mgr manager.Manager, o *options, client *cluster.Client, problems *health.Problems, kinds []Kind) error {
+	namespaces := watchedNamespaces()
+	hub, events := dependents.NewHub(ctx, client, problems, namespaces[0] == ""), journal.Broadcast(ctx, client.Typed)
+	for i, kind := range kinds {
+		name := controllerName(kind, kinds[:i])
+		l := &loop{Kind: kind, client: client, hub: hub, problems: problems, journal: journal.Journal{
+			Controller: name, Events: events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: name}),
+		}}
+		l.Period = cmp.Or(l.Period, o.period)
+		for _, earlier := range kinds[:i] {
+			if earlier.GroupKind() == kind.GroupKind() {
+				l.shadowedBy = append(l.shadowedBy, earlier.Selector)
+			}
+		}
+		l.watchNamespaces(ctx, namespaces)
+		const never = 24 * time.Hour // the loop's own retry always comes first
+		c, err := controller.New(name, mgr, controller.Options{
+			Reconciler: l, MaxConcurrentReconciles: o.workers, UsePriorityQueue: new(true),
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](never, never),
+		})
+		if err == nil {
+			err = c.Watch(source.Func(l.start))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// controllerName is Operator SDK's, made longer where that one is taken.
+func controllerName(kind Kind, earlier []Kind) string {
+	name := kind.Kind
+	if slices.ContainsFunc(earlier, func(k Kind) bool { return strings.EqualFold(k.Kind, kind.Kind) }) {
+		name += "." + kind.Version + "." + kind.Group
+	}
+	return strings.ToLower(name) + "-controller"
+}
