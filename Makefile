@@ -2,6 +2,8 @@
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
+GOLANGCI_LINT_VERSION := v2.13.2
+
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
 STAMP := github.com/opwright/opwright/internal/version
@@ -13,7 +15,7 @@ KUBE_LDFLAGS = -s -w -X $(KUBE_STAMP).gitVersion=$(KUBE_VERSION) -X $(KUBE_STAMP
 	-X $(KUBE_STAMP).gitMajor=1 -X $(KUBE_STAMP).gitMinor=$(word 2,$(subst ., ,$(KUBE_VERSION)))
 
 .NOTPARALLEL:
-.PHONY: build programs sandbox
+.PHONY: build programs sandbox demo test test-tools lint help
 
 build: programs sandbox ## Build every program into bin/
 
@@ -23,3 +25,24 @@ programs:
 sandbox:
 	@test -x bin/opwright-sandbox || echo "Compiling Kubernetes for the sandbox. The first time takes several minutes."
 	go -C sandbox build -ldflags '$(KUBE_LDFLAGS)' -o ../bin/opwright-sandbox .
+
+demo: build ## Show a Helm operator at work on the sandbox
+	go run ./examples/demo helm
+
+# The end-to-end tests mostly wait, and run programs that Go's test cache knows nothing of.
+test: build test-tools ## Run all tests; TESTFLAGS='-run Name' picks some
+	go test -count=1 -parallel=8 -timeout=20m $(TESTFLAGS) ./...
+
+test-tools:
+	go build -o .tools/helm helm.sh/helm/v4/cmd/helm
+
+lint: .tools/golangci-lint-$(GOLANGCI_LINT_VERSION) ## Run the linters
+	$< run
+	cd sandbox && ../$< run
+
+.tools/golangci-lint-%:
+	GOBIN='$(CURDIR)/.tools' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+	mv .tools/golangci-lint $@
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

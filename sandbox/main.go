@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/component-base/version"
 )
 
@@ -21,6 +22,8 @@ type options struct {
 }
 
 func main() {
+	// Kubernetes' packages register global flags, which cobra would take for ours.
+	pflag.CommandLine = pflag.NewFlagSet("", pflag.ExitOnError)
 	if err := command().Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		os.Exit(1)

@@ -9,10 +9,13 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/health"
@@ -21,6 +24,11 @@ import (
 
 // A pass waits this long for a new watch, then reads from the API server instead.
 const syncPatience = 5 * time.Second
+
+var runningWatches = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
+	Name: "opwright_watches",
+	Help: "Watches on objects that resources own or read.",
+})
 
 const periodicOnly = "Changes will be noticed only at periodic passes"
 
@@ -183,7 +191,9 @@ func (h *Hub) start(key watchKey, tentative bool) *watch {
 		hooks.Group = key.topic
 	}
 	w.Mirror = cluster.NewMirror(hooks)
+	runningWatches.Inc()
 	go func() {
+		defer runningWatches.Dec()
 		defer h.problems.Set(w, nil)
 		w.Run(ctx, h.client, cluster.Source{Ref: key.scope, Labels: key.feed.selector(), MetadataOnly: key.feed.Depth == MetadataOnly})
 	}()

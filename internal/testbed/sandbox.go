@@ -1,0 +1,102 @@
+// Package testbed starts a sandbox, runs operators on it under service accounts, and tells what they asked of it.
+package testbed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/opwright/opwright/internal/cluster"
+)
+
+// Sandbox is a running opwright-sandbox, with an administrator's client.
+type Sandbox struct {
+	*cluster.Client
+	Kubeconfig string
+	Config     *rest.Config
+	// Dir is private, and goes with the sandbox.
+	Dir string
+
+	process *Process
+	audit   auditLog
+}
+
+// Start runs the sandbox program with its stand-in for workloads, and waits until it is ready.
+func Start(ctx context.Context, program string) (*Sandbox, error) {
+	dir, err := os.MkdirTemp("", "opwright-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{Dir: dir, Kubeconfig: filepath.Join(dir, "admin.kubeconfig")}
+	s.audit.path = filepath.Join(dir, "audit.log")
+	cmd := exec.Command(program, "--simulate-workloads", "--kubeconfig", s.Kubeconfig, "--audit-log", s.audit.path)
+	if s.process, err = Run(cmd, dir); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the sandbox, which `make build` makes: %w", err), os.RemoveAll(dir))
+	}
+	if err := s.connect(ctx); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	return s, nil
+}
+
+func (s *Sandbox) connect(ctx context.Context) (err error) {
+	err = Until(ctx, 3*time.Minute, func() (bool, error) {
+		select {
+		case <-s.process.Exited():
+			return false, fmt.Errorf("it stopped: %s", s.process.Output())
+		default:
+			_, err := os.Stat(s.Kubeconfig)
+			return err == nil, nil
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for the sandbox: %w", err)
+	}
+	if s.Config, err = clientcmd.BuildConfigFromFlags("", s.Kubeconfig); err != nil {
+		return err
+	}
+	s.Config.QPS, s.Config.WarningHandler = -1, rest.NoWarnings{}
+	s.Client, err = s.ClientAs("kubectl")
+	return err
+}
+
+// ClientAs returns an administrator's client whose writes are recorded under a field manager.
+func (s *Sandbox) ClientAs(manager string) (*cluster.Client, error) {
+	httpClient, err := rest.HTTPClientFor(s.Config)
+	if err != nil {
+		return nil, err
+	}
+	mapper, err := apiutil.NewDynamicRESTMapper(s.Config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.NewClient(s.Config, httpClient, mapper, manager)
+}
+
+// Stop ends the sandbox and removes its files.
+func (s *Sandbox) Stop() error { return errors.Join(s.process.Stop(), os.RemoveAll(s.Dir)) }
+
+// Until polls until something holds.
+func Until(ctx context.Context, limit time.Duration, holds func() (bool, error)) error {
+	deadline := time.After(limit)
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		if done, err := holds(); done || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-deadline:
+			return fmt.Errorf("not within %s", limit)
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestHelmRunsHooksInOrder(t *testing.T) {
+	w := helmWorld(t, settings,
+		job("second", "pre-install", `helm.sh/hook-weight: "5"`, "helm.sh/hook-delete-policy: hook-succeeded"),
+		job("first", "pre-install", `helm.sh/hook-weight: "-1"`), job("after", "post-install"), job("test", "test"),
+		job("upgraded", "post-upgrade"), job("leaving", "pre-delete"), job("left", "post-delete"))
+	w.install("{}")
+	w.goes("Job a-second")
+	w.is("Job a-first", ".metadata.ownerReferences[*].name", "a")
+	w.change("a", "{greeting: two}")
+	w.delete("Web a")
+	w.goes("Web a")
+	var order []string
+	for _, r := range w.writes() {
+		if r.Resource == "jobs" && r.Verb == "create" || r.Resource == "configmaps" {
+			order = append(order, r.Verb+" "+r.Name)
+		}
+	}
+	w.equal("the order", strings.Join(order, ", "),
+		"create a-first, create a-second, create a, create a-after, patch a, create a-upgraded, create a-leaving, delete a, create a-left")
+	w.equal("Jobs left", len(w.list("Job", "")), 0)
+}
+
+func TestHelmHungHookHoldsNoWorkerAndTimesOut(t *testing.T) {
+	w := helmWorld(t, settings, job("migrate", "pre-upgrade"))
+	w.install("{}", "--max-concurrent-reconciles=1")
+	w.patch("Web a", "{spec: {greeting: two, hook: hold}}")
+	w.reports("Web a", "Ready=False/WaitingForHook", "pre-upgrade hook Job $NS/a-migrate")
+	w.web("b", "{}")
+	w.ready("b")
+	w.annotate("Web a", "opwright.io/hook-timeout", "2s")
+	w.reports("Web a", "ReleaseFailed=True/UpgradeError", "timed out after 2s", "a-migrate")
+	w.is("ConfigMap a", ".data.greeting", "hello")
+	w.history("a", "1 deployed, 2 failed")
+	w.change("a", "{hook: run}")
+	w.is("ConfigMap a", ".data.greeting", "two")
+}
+
+func TestHelmResumesAHookAfterAKill(t *testing.T) {
+	w := helmWorld(t, settings, job("migrate", "pre-upgrade"))
+	o := w.install("{}")
+	w.patch("Web a", "{spec: {greeting: two, hook: hold}}")
+	w.reports("Web a", "Ready=False/WaitingForHook")
+	o.Kill()
+	w.start()
+	w.settles()
+	w.finishJob("a-migrate")
+	w.ready("a")
+	w.equal("runs of the hook", w.created("jobs", "a-migrate"), 1)
+	w.history("a", "1 superseded, 2 deployed")
+}
+
+func TestHelmFailedHookIsNamed(t *testing.T) {
+	w := helmWorld(t, settings, job("check", "post-upgrade"))
+	w.install("{}")
+	w.patch("Web a", "{spec: {greeting: two, hook: fail}}")
+	w.reports("Web a", "ReleaseFailed=True/UpgradeError", "post-upgrade hook Job $NS/a-check failed")
+	w.is("ConfigMap a", ".data.greeting", "hello")
+}
+
+func TestHelmWaitsForAnOldHookToGo(t *testing.T) {
+	w := helmWorld(t, settings, job("migrate", "post-install,pre-upgrade"))
+	w.install("{}")
+	w.patch("Job a-migrate", "{metadata: {finalizers: [example.com/hold]}}")
+	w.patch("Web a", "{spec: {greeting: two}}")
+	w.reports("Web a", "Ready=False/WaitingForHook", "be deleted")
+	w.patch("Job a-migrate", "{metadata: {finalizers: null}}")
+	w.ready("a")
+	w.equal("runs of the hook", w.created("jobs", "a-migrate"), 2)
+}
