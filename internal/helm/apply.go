@@ -39,8 +39,12 @@ func (r *run) apply(t, before *target, force bool) error {
 		if _, err := r.create(t); !apierrors.IsAlreadyExists(err) {
 			return err
 		}
-	case seen != nil && before != nil && !force && before.ref == t.ref && slices.Equal(before.ideal, t.ideal) && len(before.drift(seen)) == 0:
+	case seen == nil || before == nil || force || before.ref != t.ref:
+	case slices.Equal(before.ideal, t.ideal) && len(before.drift(seen)) == 0:
 		t.watched = before.watched
+		return nil
+	case len(seen.Fields.Drifted(t.ideal))+len(seen.Fields.Drifted(t.ideal.At(before.ideal))) == 0:
+		// An interrupted operation got this far already, or the one being undone never did.
 		return nil
 	}
 	_, _, err = r.update(t, before, force)
