@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -52,7 +53,10 @@ func (c *Client) listWatch(source Source, report func(error)) cache.ListerWatche
 			default:
 				events, err = c.dynamic.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).Watch(ctx, narrow(options))
 			}
-			report(err)
+			// A refused streaming list is followed by a plain one, which speaks for both.
+			if options.SendInitialEvents == nil || !apierrors.IsForbidden(err) {
+				report(err)
+			}
 			return events, err
 		},
 	}

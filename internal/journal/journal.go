@@ -33,8 +33,9 @@ type Entry struct {
 	Causes   []Cause
 	Changes  []Change
 	Duration time.Duration
-	// Failure is the pass's error, if it is a new one.
-	Failure *Change
+	Failed   bool
+	// News is the pass's error, if it is a new one.
+	News *Change
 }
 
 // Journal records the passes of one controller.
@@ -46,12 +47,15 @@ type Journal struct {
 // Record publishes a pass. A routine one that did nothing is logged only at debug level.
 func (j Journal) Record(log logr.Logger, e Entry) {
 	result, changes := "unchanged", e.Changes
-	switch {
-	case e.Failure != nil:
-		result, changes = "failed", append(slices.Clip(changes), *e.Failure)
-	case len(changes) > 0:
+	if e.News != nil {
+		changes = append(slices.Clip(changes), *e.News)
+	}
+	if e.Failed {
+		result = "failed"
+	} else if len(changes) > 0 {
 		result = "changed"
-	case !slices.ContainsFunc(e.Causes, Cause.Urgent):
+	}
+	if len(changes) == 0 && !slices.ContainsFunc(e.Causes, Cause.Urgent) {
 		log = log.V(1)
 	}
 	passes.WithLabelValues(j.Controller, string(e.Causes[0].Type), result).Inc()

@@ -91,7 +91,7 @@ func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 		Resource: &corev1.ObjectReference{
 			APIVersion: p.Owner.APIVersion, Kind: p.Owner.Kind, Namespace: p.Owner.Namespace, Name: p.Owner.Name, UID: p.Owner.UID,
 		},
-		Causes: p.Causes, Changes: p.changes, Duration: time.Since(began), Failure: news,
+		Causes: p.Causes, Changes: p.changes, Duration: time.Since(began), Failed: result.Err != nil, News: news,
 	})
 	if news == nil && !p.Only(journal.Retry) {
 		result.Err = nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -85,18 +86,21 @@ func (s *schemas) compile(text []byte) (*jsonschema.Schema, error) {
 	return schema, nil
 }
 
-// fileLoader reads file://./a/b.json from the working directory, as Helm 3.18 does.
+// fileLoader reads file://./a/b.json from /a/b.json, as Helm does and images rely on.
+// Where that does not exist, as outside the image, the path means what it says.
 type fileLoader struct{ jsonschema.FileLoader }
 
 func (l fileLoader) Load(url string) (any, error) {
-	if relative, ok := strings.CutPrefix(url, "file://./"); ok {
-		absolute, err := filepath.Abs(relative)
-		if err != nil {
-			return nil, err
-		}
-		url = "file://" + absolute
+	document, err := l.FileLoader.Load(url)
+	relative, isRelative := strings.CutPrefix(url, "file://./")
+	if !isRelative || !errors.Is(err, fs.ErrNotExist) {
+		return document, err
 	}
-	return l.FileLoader.Load(url)
+	absolute, err := filepath.Abs(relative)
+	if err != nil {
+		return nil, err
+	}
+	return l.FileLoader.Load("file://" + absolute)
 }
 
 // anything accepts any value for a URN, as Helm does.
