@@ -76,6 +76,11 @@ func (v Value) Each(visit func(name string, field Value) error) error {
 		field := Value{fields[name], v.file, v.node, v.line}
 		if key, value := find(v.node, name); key != nil {
 			field.node, field.line = value, key.Line
+			for i := 0; i < len(v.node.Content); i += 2 {
+				if twin := v.node.Content[i]; twin != key && twin.Value == name {
+					field.warnf("%q is also given at line %d, and only this one counts", name, twin.Line)
+				}
+			}
 		}
 		err := visit(name, field)
 		if _, located := errors.AsType[locatedError](err); err != nil && !located {

@@ -3,8 +3,11 @@ package e2e
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/bcrypt"
 )
@@ -179,4 +182,22 @@ data:
 	w.history("a", "1 superseded, 2 superseded, 3 superseded, 4 deployed")
 	w.delete("ConfigMap source")
 	w.becomes("ConfigMap a", ".data.one", "none")
+}
+
+// No certificate is shorter than a day, so the stored time of renewal is moved instead.
+func TestHelmRenewsCertificatesAndNothingElse(t *testing.T) {
+	w := helmWorld(t, random)
+	w.install("{}").Kill()
+	password, certificate := w.secret("a", "password"), w.secret("a", "tls.crt")
+	const record = "sh.helm.release.v1.a.v1"
+	soon := `"renewAt":"` + time.Now().Add(2*time.Second).UTC().Format(time.RFC3339) + `"`
+	state := regexp.MustCompile(`"renewAt":"[^"]+"`).ReplaceAllString(w.secret(record, "opwright"), soon)
+	w.patch("Secret "+record, "{data: {opwright: "+base64.StdEncoding.EncodeToString([]byte(state))+"}}")
+	w.start()
+	w.history("a", "1 superseded, 2 deployed")
+	w.checkGenerated("a")
+	w.equal("the password", w.secret("a", "password"), password)
+	w.equal("whether the certificate is new", w.secret("a", "tls.crt") != certificate, true)
+	w.settles()
+	w.history("a", "1 superseded, 2 deployed")
 }
