@@ -67,9 +67,10 @@ func find(mapping *yamlnodes.Node, name string) (key, value *yamlnodes.Node) {
 	var merged []*yamlnodes.Node
 	for i := len(mapping.Content) - 2; i >= 0 && mapping.Kind == yamlnodes.MappingNode; i -= 2 {
 		key, value = mapping.Content[i], mapping.Content[i+1]
-		if key.Value == name {
+		switch key.Value {
+		case name:
 			return key, value
-		} else if key.Value == "<<" {
+		case "<<":
 			merged = append(append(merged, value), value.Content...)
 		}
 	}

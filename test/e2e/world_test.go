@@ -150,12 +150,6 @@ func (w *world) secret(name, key string) string {
 	return string(value)
 }
 
-func (w *world) yaml(object string) string {
-	text, err := yaml.Marshal(w.get(object))
-	w.must(err)
-	return string(text)
-}
-
 func (w *world) toJSON(text string) []byte {
 	w.Helper()
 	converted, err := yaml.YAMLToJSON([]byte(w.expand(text)))
@@ -282,8 +276,8 @@ func (w *world) condition(object, kind string) status.Condition {
 	return status.Condition{}
 }
 
-// reports waits for a condition, given like "Ready=False/Progressing", on the current generation. It checks and returns the message.
-func (w *world) reports(object, want string, parts ...string) string {
+// reports waits for a condition, given like "Ready=False/Progressing", on the current generation. Its message must have all the parts.
+func (w *world) reports(object, want string, parts ...string) {
 	w.Helper()
 	kind, _, _ := strings.Cut(want, "=")
 	var got status.Condition
@@ -301,7 +295,6 @@ func (w *world) reports(object, want string, parts ...string) string {
 		w.Fatalf("%s does not report %s:\n%s", object, want, w.field(object, ".status"))
 	}
 	w.contains("the message of "+kind, got.Message, parts...)
-	return got.Message
 }
 
 func (w *world) ready(name string) { w.Helper(); w.reports("Web "+name, "Ready=True") }

@@ -100,7 +100,7 @@ func satisfies(live, want any, longerLists bool) bool {
 		return isMap
 	case []any:
 		live, _ := live.([]any)
-		if len(live) != len(want) && !(longerLists && len(want) > 0) {
+		if len(live) != len(want) && (!longerLists || len(want) == 0) {
 			return false
 		}
 		for _, item := range want {
