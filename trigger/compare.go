@@ -52,6 +52,11 @@ func (f Fields) HasBelow(path string) bool {
 	return slices.ContainsFunc(f, func(x field) bool { return x.path.Value() != path && Within(x.path.Value(), path) })
 }
 
+// Filter returns the fields whose paths count.
+func (f Fields) Filter(counts func(path string) bool) Fields {
+	return slices.DeleteFunc(slices.Clone(f), func(x field) bool { return !counts(x.path.Value()) })
+}
+
 // Digest stands for all the fields, and is the same in every process.
 func (f Fields) Digest() uint64 {
 	sum := xxhash.New()

@@ -44,3 +44,34 @@ func (m ManagedFields) Autoscaled() bool {
 	}
 	return false
 }
+
+// Metadata returns fields at the paths of the labels and annotations that some managers set.
+func (m ManagedFields) Metadata(counts func(manager string) bool) Fields {
+	metadata := map[string]any{}
+	for _, section := range []string{"labels", "annotations"} {
+		keys := map[string]any{}
+		for _, entry := range m {
+			if !counts(text(entry, "manager")) {
+				continue
+			}
+			for name := range child(child(child(entry, "fieldsV1"), "f:metadata"), "f:"+section) {
+				if key, isField := strings.CutPrefix(name, "f:"); isField {
+					keys[key], metadata[section] = "", keys
+				}
+			}
+		}
+	}
+	return Content(map[string]any{"metadata": metadata})
+}
+
+func child(parent any, key string) map[string]any {
+	fields, _ := parent.(map[string]any)
+	found, _ := fields[key].(map[string]any)
+	return found
+}
+
+// IsControlPlane reports whether a manager is one of those that fill in fields as part of running a cluster.
+func IsControlPlane(manager string) bool {
+	return manager == "kube-controller-manager" || manager == "kube-scheduler" || manager == "kubelet" ||
+		manager == "openshift-controller-manager" || strings.HasPrefix(manager, "openshift.io/")
+}

@@ -36,6 +36,8 @@ type Mirror[T any] struct {
 type Hooks[T any] struct {
 	// Reduce gives what to keep of an object.
 	Reduce func(*unstructured.Unstructured) *T
+	// Keep, if set, selects what the API server cannot. An object that it refuses does not exist for the mirror.
+	Keep func(*unstructured.Unstructured) bool
 	// Group, if set, gives the group that an object can also be found under.
 	Group func(types.NamespacedName) types.NamespacedName
 	// Changed follows each change. After a deletion, before is the object's final state and after is nil.
@@ -63,7 +65,7 @@ func NewMirror[T any](hooks Hooks[T]) *Mirror[T] {
 func (m *Mirror[T]) Run(ctx context.Context, client *Client, source Source) {
 	// Health tells the user of a failure once. The reflector would repeat it at each retry.
 	ctx = logr.NewContext(ctx, logr.Discard())
-	cache.NewReflectorWithOptions(client.listWatch(source, m.report), nil, (*store[T])(m), cache.ReflectorOptions{
+	cache.NewReflectorWithOptions(client.listWatch(source, m.hooks.Keep, m.report), nil, (*store[T])(m), cache.ReflectorOptions{
 		Name:    source.String(),
 		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 10 * time.Second},
 	}).RunWithContext(ctx)
@@ -146,6 +148,9 @@ func (m *Mirror[T]) NoteDeleted(key types.NamespacedName) {
 
 func (m *Mirror[T]) reduce(object *unstructured.Unstructured) (types.NamespacedName, item[T]) {
 	key, version := RefTo(object).Key(), object.GetResourceVersion()
+	if m.hooks.Keep != nil && !m.hooks.Keep(object) {
+		return key, item[T]{version: version}
+	}
 	m.mu.Lock()
 	held := m.items[key]
 	m.mu.Unlock()

@@ -20,6 +20,11 @@ func RefTo(object *unstructured.Unstructured) Ref {
 	return Ref{object.GetAPIVersion(), object.GetKind(), object.GetNamespace(), object.GetName()}
 }
 
+// IsSecret reports whether an object is a Secret.
+func IsSecret(object *unstructured.Unstructured) bool {
+	return object.GetKind() == "Secret" && object.GetAPIVersion() == "v1"
+}
+
 // GVK is the object's group, version and kind.
 func (r Ref) GVK() schema.GroupVersionKind { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind) }
 

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -21,7 +23,7 @@ type Source struct {
 
 // listWatch reports the outcome of each attempt, because the reflector keeps its errors to itself.
 // The kind is resolved anew each time, so a CRD may arrive after the operator.
-func (c *Client) listWatch(source Source, report func(error)) cache.ListerWatcher {
+func (c *Client) listWatch(source Source, keep func(*unstructured.Unstructured) bool, report func(error)) cache.ListerWatcher {
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
 		options.LabelSelector = source.Labels
 		if source.Name != "" {
@@ -37,7 +39,7 @@ func (c *Client) listWatch(source Source, report func(error)) cache.ListerWatche
 			case source.MetadataOnly:
 				list, err = c.metadata.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).List(ctx, narrow(options))
 			default:
-				list, err = c.dynamic.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).List(ctx, narrow(options))
+				list, err = listKept(ctx, c.dynamic.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)), narrow(options), keep)
 			}
 			if err != nil {
 				report(err)
@@ -60,6 +62,20 @@ func (c *Client) listWatch(source Source, report func(error)) cache.ListerWatche
 			return events, err
 		},
 	}
+}
+
+// listKept returns a small page with only the objects to keep, so that a whole kind is never in memory at once.
+func listKept(ctx context.Context, resource dynamic.ResourceInterface, options metav1.ListOptions, keep func(*unstructured.Unstructured) bool) (runtime.Object, error) {
+	if keep == nil {
+		return resource.List(ctx, options)
+	}
+	// With a resource version, the server may ignore the limit.
+	options.Limit, options.ResourceVersion, options.ResourceVersionMatch = 100, "", ""
+	page, err := resource.List(ctx, options)
+	if err == nil {
+		page.Items = slices.DeleteFunc(page.Items, func(item unstructured.Unstructured) bool { return !keep(&item) })
+	}
+	return page, err
 }
 
 // FromMetadata presents an object's metadata as an object with nothing else.

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -37,6 +39,9 @@ func (s *store[T]) Add(object any) error { return s.Update(object) }
 
 func (s *store[T]) Update(object any) error {
 	key, next := s.open(object)
+	if next.value == nil {
+		return s.Delete(object)
+	}
 	s.mu.Lock()
 	before := s.items[key].value
 	stored := (*Mirror[T])(s).put(key, next)
@@ -51,6 +56,7 @@ func (s *store[T]) Update(object any) error {
 func (s *store[T]) Delete(object any) error {
 	key, final := s.open(object)
 	s.mu.Lock()
+	final.value = cmp.Or(final.value, s.items[key].value)
 	removed := (*Mirror[T])(s).remove(key, final.version)
 	s.position = final.version
 	s.mu.Unlock()
@@ -63,8 +69,9 @@ func (s *store[T]) Delete(object any) error {
 func (s *store[T]) Replace(objects []any, version string) error {
 	listing := make(map[types.NamespacedName]item[T], len(objects))
 	for _, object := range objects {
-		key, it := s.open(object)
-		listing[key] = it
+		if key, it := s.open(object); it.value != nil {
+			listing[key] = it
+		}
 	}
 	changes := map[types.NamespacedName][2]*T{}
 	s.mu.Lock()

@@ -13,13 +13,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/health"
-	"github.com/opwright/opwright/internal/journal"
 )
 
 // A pass waits this long for a new watch, then reads from the API server instead.
@@ -31,36 +29,6 @@ var runningWatches = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOp
 })
 
 const periodicOnly = "Changes will be noticed only at periodic passes"
-
-// Feed says how objects are watched. Resources that use equal feeds share watches.
-type Feed struct {
-	// Label and Value select the objects to watch. With no label, each ref gets a watch of its own.
-	Label, Value string
-	Depth        Depth
-	// Series makes a ref stand for all objects named "<its name>.<suffix>".
-	Series bool
-	// Unwatched reads from the API server each time and causes no passes.
-	Unwatched bool
-	// Cause is the sort of cause that a change is.
-	Cause journal.Type
-}
-
-// Depth is how much of an object counts.
-type Depth uint8
-
-// The depths.
-const (
-	Content Depth = iota // all but status, from which only readiness is taken
-	WithStatus
-	MetadataOnly
-)
-
-func (f Feed) selector() string {
-	if f.Label == "" {
-		return ""
-	}
-	return labels.Set{f.Label: f.Value}.String()
-}
 
 // Hub runs the watches of all resources, each for as long as someone is interested.
 type Hub struct {
@@ -106,17 +74,17 @@ func (k watchKey) topic(object types.NamespacedName) types.NamespacedName {
 	return object
 }
 
-func (k watchKey) wholeList() bool { return k.feed.Label == "" && k.scope.Name == "" }
+func (k watchKey) wholeList() bool { return !k.feed.shared() && k.scope.Name == "" }
 
 func (k watchKey) grouped() bool { return k.feed.Series || k.wholeList() }
 
 // attach gives an interest its watch, and waits until that has listed or failed.
 func (h *Hub) attach(ctx context.Context, i *interest, ref cluster.Ref, feed Feed) {
 	key := watchKey{feed, ref}
-	if feed.Label != "" {
+	if feed.shared() {
 		key.scope.Name = ""
 	}
-	if wide := key; feed.Label != "" && h.clusterWide && ref.Namespace != "" {
+	if wide := key; feed.shared() && h.clusterWide && ref.Namespace != "" {
 		wide.scope.Namespace = ""
 		if h.subscribe(i, wide, true) {
 			if _, err := i.watch.await(ctx); !apierrors.IsForbidden(err) {
@@ -187,6 +155,9 @@ func (h *Hub) start(key watchKey, tentative bool) *watch {
 			}
 		},
 	}
+	if !key.feed.OwnedBy.Empty() {
+		hooks.Keep = key.feed.selects
+	}
 	if key.grouped() {
 		hooks.Group = key.topic
 	}
@@ -202,8 +173,7 @@ func (h *Hub) start(key watchKey, tentative bool) *watch {
 
 func (h *Hub) checkPermission(w *watch) {
 	problem := w.refusal()
-	// Existing roles may grant only get on what a resource reads, and periodic passes still cover that.
-	if w.feed.Cause == journal.Input {
+	if w.feed.Optional {
 		if problem != nil {
 			w.stop()
 			logr.FromContextOrDiscard(h.ctx).Info(periodicOnly, "problem", problem.Error())

@@ -45,9 +45,19 @@ func (i *interest) compare(now []*Object) (journal.Cause, bool) {
 		delete(known, after.Key)
 	}
 	for _, before := range known {
-		return i.cause(i.watch.feed.Cause, before, " was deleted"), true
+		if !i.expired(before) {
+			return i.cause(i.watch.feed.Cause, before, " was deleted"), true
+		}
 	}
 	return journal.Cause{}, false
+}
+
+// expired reports whether an object is a Job that Kubernetes has cleared away. It may have finished during the pass.
+func (i *interest) expired(gone *Object) bool {
+	if i.final != nil && i.final.UID == gone.UID {
+		gone = i.final
+	}
+	return i.watch.feed.Depth == Edits && gone.Outcome != Unfinished && gone.Fields.Sets("spec.ttlSecondsAfterFinished")
 }
 
 func (i *interest) difference(before, after *Object) (journal.Type, string) {
@@ -64,6 +74,8 @@ func (i *interest) difference(before, after *Object) (journal.Type, string) {
 		return kind, ": " + journal.Edit(paths, after.Writer)
 	}
 	switch {
+	case i.watch.feed.Depth == Edits:
+		return kind, ""
 	case before.Outcome != after.Outcome:
 		return journal.Readiness, " finished"
 	case before.NotReady == after.NotReady:
@@ -75,6 +87,15 @@ func (i *interest) difference(before, after *Object) (journal.Type, string) {
 }
 
 func (i *interest) changedPaths(before, after *Object) []string {
+	if i.watch.feed.Depth == Edits {
+		return slices.DeleteFunc(trigger.Changed(before.Fields, after.Fields), func(path string) bool {
+			if trigger.Within(path, "metadata") {
+				return !i.mask.Sets(path)
+			}
+			filledIn := !before.Fields.Sets(path) && (trigger.IsControlPlane(after.Writer) || path == "spec.nodeName")
+			return filledIn || after.Autoscaled && path == "spec.replicas"
+		})
+	}
 	if i.mask == nil {
 		return trigger.Changed(before.Fields, after.Fields)
 	}

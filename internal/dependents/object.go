@@ -53,8 +53,11 @@ func (f Feed) Reduce(object *unstructured.Unstructured, self string) *Object {
 		return reduced
 	}
 	reduced.Fields = trigger.Content(object.Object)
+	if f.Depth != MetadataOnly {
+		reduced.Autoscaled, reduced.Outcome = managers.Autoscaled(), outcome(object)
+	}
 	if f.Depth == Content {
-		reduced.Autoscaled, reduced.NotReady, reduced.Outcome = managers.Autoscaled(), notReady(object), outcome(object)
+		reduced.NotReady = notReady(object)
 	}
 	return reduced
 }

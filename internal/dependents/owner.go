@@ -6,7 +6,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/opwright/opwright/internal/cluster"
@@ -43,7 +42,7 @@ func (o Owner) Reference() metav1.OwnerReference {
 
 // Is reports whether a reference names o, or a resource of its name that it has replaced, as after a restore.
 func (o Owner) Is(reference metav1.OwnerReference) bool {
-	return reference.Name == o.Name && schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind() == o.GVK().GroupKind()
+	return reference.Name == o.Name && kindOf(reference) == o.GVK().GroupKind()
 }
 
 // Adopt returns references with one to o. It is the controller unless another is.
@@ -80,8 +79,7 @@ func (o Owner) Claim(object metav1.Object) (ours bool, other string) {
 		return false, kind + " " + name
 	}
 	if i := slices.IndexFunc(references, isController); i >= 0 {
-		kind := schema.FromAPIVersionAndKind(references[i].APIVersion, references[i].Kind).GroupKind()
-		return false, kind.String() + " " + object.GetNamespace() + "/" + references[i].Name
+		return false, kindOf(references[i]).String() + " " + object.GetNamespace() + "/" + references[i].Name
 	}
 	return false, ""
 }

@@ -87,7 +87,7 @@ func (s *Set) Blind() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, i := range s.interests {
-		if current, _ := i.watch.State(); i.used && !current && key.feed.Cause != journal.Input {
+		if current, _ := i.watch.State(); i.used && !current && !key.feed.Optional {
 			return true
 		}
 	}
@@ -158,7 +158,10 @@ func (s *Set) Saw(ctx context.Context, feed *Feed, ref cluster.Ref, object *unst
 		return feed.Reduce(object, s.hub.client.Manager)
 	}
 	i := s.follow(ctx, feed, ref)
-	if label, _, _ := unstructured.NestedString(object.Object, "metadata", "labels", feed.Label); label != feed.Value {
+	if !feed.selects(object) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		i.known = without(i.known, cluster.RefTo(object).Key())
 		return feed.Reduce(object, s.hub.client.Manager)
 	}
 	seen := i.watch.Note(object)
@@ -187,6 +190,15 @@ func (s *Set) Only(feed *Feed, ref cluster.Ref, mask trigger.Fields) {
 	defer s.mu.Unlock()
 	if i := s.interests[interestKey{feed, ref}]; i != nil {
 		i.mask = mask
+	}
+}
+
+// Check asks for another pass if ref has changed since this one saw it. Before a write, it keeps the reply from hiding that.
+func (s *Set) Check(feed *Feed, ref cluster.Ref) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := s.interests[interestKey{feed, ref}]; i != nil {
+		s.judge(i)
 	}
 }
 

@@ -139,6 +139,6 @@ func (r *run) accept(t *target, live *unstructured.Unstructured, written bool) *
 
 func (r *run) find(ref cluster.Ref) (*unstructured.Unstructured, error) {
 	live, err := r.Client.Find(r.ctx, ref)
-	r.secrets.addSecret(live)
+	r.secrets.AddSecret(live)
 	return live, err
 }

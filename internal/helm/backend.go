@@ -12,6 +12,7 @@ import (
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/helm/records"
 	"github.com/opwright/opwright/internal/operator"
+	"github.com/opwright/opwright/internal/redact"
 	"github.com/opwright/opwright/internal/status"
 )
 
@@ -32,7 +33,7 @@ const (
 type backend struct {
 	*kind
 	known  *known
-	fights map[cluster.Ref]*fight
+	fights operator.Fights
 	// created has what the running install made, which is all that its failure may delete.
 	created map[cluster.Ref]types.UID
 	// hiccups counts the internal errors in a row that an operation has had from the API server.
@@ -47,7 +48,7 @@ type run struct {
 	ctx       context.Context
 	store     records.Store
 	revisions map[int]*revision
-	secrets   redactor
+	secrets   redact.Secrets
 	// after is when the next pass is wanted, if at all.
 	after time.Duration
 }
@@ -84,6 +85,9 @@ func (h heldBack) Unwrap() error {
 	return nil
 }
 
+// Close has nothing to release.
+func (b *backend) Close() {}
+
 // Converge installs, upgrades or repairs the release.
 func (b *backend) Converge(ctx context.Context, pass *operator.Pass) operator.Result {
 	r := b.newRun(ctx, pass)
@@ -108,7 +112,7 @@ func (b *backend) Converge(ctx context.Context, pass *operator.Pass) operator.Re
 	}
 	if failure == nil {
 		r.Status.Remove(releaseFailed, irreconcilable)
-		return operator.Result{Reason: "Progressing", Waiting: r.secrets.text(notReady), After: r.after}
+		return operator.Result{Reason: "Progressing", Waiting: r.secrets.Text(notReady), After: r.after}
 	}
 	return r.result(failure, reconcileError)
 }
@@ -155,9 +159,9 @@ func (r *run) result(err error, reason string) operator.Result {
 }
 
 func (r *run) clean(err error) error {
-	r.secrets.addValues("", r.Resource.Object["spec"])
-	r.secrets.addValues("", r.overrides.values)
-	return r.secrets.clean(err)
+	r.secrets.AddValues("", r.Resource.Object["spec"])
+	r.secrets.AddValues("", r.overrides.values)
+	return r.secrets.Clean(err)
 }
 
 func (r *run) recheckAt(when time.Time) {

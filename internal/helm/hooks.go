@@ -17,7 +17,6 @@ import (
 	"github.com/opwright/opwright/internal/dependents"
 	"github.com/opwright/opwright/internal/journal"
 	"github.com/opwright/opwright/internal/status"
-	"github.com/opwright/opwright/internal/watches"
 )
 
 // hookRunAnnotation ties a hook object to one run, so that a restart neither repeats nor skips it.
@@ -166,13 +165,7 @@ func (r *run) awaitHook(h *hook, live *unstructured.Unstructured, since time.Tim
 	if seconds, _, _ := unstructured.NestedInt64(live.Object, "spec", "activeDeadlineSeconds"); seconds > 0 {
 		limit = max(limit, time.Duration(seconds)*time.Second)
 	}
-	if text := r.Annotation(hookTimeoutAnnotation); text != "" {
-		if given, err := watches.ParsePeriod(text); err != nil || given == 0 {
-			r.Invalid(hookTimeoutAnnotation, text)
-		} else {
-			limit = given
-		}
-	}
+	limit = cmp.Or(r.Duration(hookTimeoutAnnotation, limit), limit)
 	if isDue(since.Add(limit)) {
 		return fmt.Errorf("timed out after %s waiting for the %s to %s: allow more with the annotation %s", limit, h, toDo, hookTimeoutAnnotation)
 	}

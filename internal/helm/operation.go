@@ -13,6 +13,7 @@ import (
 
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/helm/records"
+	"github.com/opwright/opwright/internal/redact"
 )
 
 // An internal error may be a hiccup, or a webhook that is down. After this many it fails the operation.
@@ -60,7 +61,7 @@ func (r *run) begin(next *revision) error {
 	for _, o := range r.overrides.given {
 		shown := fmt.Sprint(o.value)
 		if r.maskOverrides {
-			shown = masked
+			shown = redact.Masked
 		}
 		r.Warn("OverrideValuesInUse", "Chart value %q overridden to %q by the operator's watches.yaml", o.key, shown)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/Masterminds/sprig/v3"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"github.com/opwright/opwright/internal/redact"
 	"github.com/opwright/opwright/internal/watches"
 )
 
@@ -104,7 +105,7 @@ func (o *overrides) expandText(text string) (string, error) {
 		err = parsed.Execute(&out, nil)
 	}
 	if err != nil {
-		return "", redactor(o.secrets).clean(err)
+		return "", redact.Secrets(o.secrets).Clean(err)
 	}
 	return out.String(), nil
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/opwright/opwright/internal/journal"
 )
 
-var lookupFeed = &dependents.Feed{Depth: dependents.WithStatus, Cause: journal.Input}
+var lookupFeed = &dependents.Feed{Depth: dependents.WithStatus, Optional: true, Cause: journal.Input}
 
 // rendering renders one revision, as often as it takes, against one view of the cluster.
 type rendering struct {
@@ -110,7 +110,7 @@ func (g *rendering) read(ref cluster.Ref) error {
 		return err
 	}
 	for _, object := range objects {
-		g.r.secrets.addSecret(object)
+		g.r.secrets.AddSecret(object)
 	}
 	g.found[ref] = objects
 	return nil

@@ -15,17 +15,7 @@ import (
 	"github.com/opwright/opwright/trigger"
 )
 
-const (
-	fieldConflict = "FieldConflict"
-
-	// A field is repaired at once this many times in a row. After that it is a fight.
-	quickRepairs   = 10
-	firstFightWait = 500 * time.Millisecond
-	// A fight is over when a repair has held for this long.
-	truce = 10 * time.Second
-
-	readinessPoll = 10 * time.Second
-)
+const readinessPoll = 10 * time.Second
 
 // watched is what is kept of a deployed object between passes.
 type watched struct {
@@ -54,15 +44,6 @@ func overridden(seen *dependents.Object, sent trigger.Fields) []string {
 	})
 }
 
-// fight is a run of repairs to one object.
-type fight struct {
-	about  string
-	rounds int
-	last   time.Time
-	// lost is when the last repair was found undone.
-	lost time.Time
-}
-
 // repair restores whatever drifted, and says what is not ready. One object's failure does not stop the rest.
 func (r *run) repair() (notReady string, err error) {
 	// Without watches, readiness is polled. That must not turn into the drift repair that the user turned off.
@@ -87,8 +68,8 @@ func (r *run) repair() (notReady string, err error) {
 		}
 		conflicts = append(conflicts, r.conflicts(w)...)
 	}
-	if r.Status.Remove(fieldConflict); len(conflicts) > 0 {
-		r.Status.Set(status.True(fieldConflict, "ChangedByOthers", journal.List(conflicts)+". Set the chart's value to match, or leave the field out of it"))
+	if r.Status.Remove(operator.FieldConflict); len(conflicts) > 0 {
+		r.Status.Set(status.True(operator.FieldConflict, "ChangedByOthers", journal.List(conflicts)+". Set the chart's value to match, or leave the field out of it"))
 	}
 	if len(waits) > 0 && (r.feed.Unwatched || r.Dependents.Blind()) {
 		r.recheckAt(time.Now().Add(readinessPoll))
@@ -105,7 +86,11 @@ func (r *run) restore(w *watched, seen *dependents.Object) (*dependents.Object, 
 			about = "had " + journal.Edit(paths, seen.Writer)
 		}
 	}
-	if about == "" || !r.mayRepair(w.ref, about) {
+	if about == "" {
+		return seen, nil
+	}
+	if wait := r.fights.Wait(w.ref.String(), about); wait > 0 {
+		r.after = operator.Sooner(r.after, wait)
 		return seen, nil
 	}
 	current, err := r.load(r.known.deployed)
@@ -121,56 +106,19 @@ func (r *run) restore(w *watched, seen *dependents.Object) (*dependents.Object, 
 	repaired, wrote, err := r.update(t, t, false)
 	if wrote && err == nil {
 		r.Did("Repaired", "Restored %s, which %s", w.ref, about)
-		r.countRepair(w.ref, about)
+		r.fights.Count(w.ref.String(), about)
 	}
 	return cmp.Or(repaired, seen), err
-}
-
-func (r *run) mayRepair(ref cluster.Ref, about string) bool {
-	f := r.fights[ref]
-	if f == nil || f.about != about {
-		return true
-	}
-	if f.lost.Before(f.last) {
-		f.lost = time.Now()
-	}
-	if f.lost.Sub(f.last) > truce {
-		delete(r.fights, ref)
-		return true
-	}
-	due := f.last.Add(operator.Backoff(firstFightWait, f.rounds-quickRepairs+1))
-	if f.rounds < quickRepairs || isDue(due) {
-		return true
-	}
-	r.recheckAt(due)
-	return false
-}
-
-func (r *run) countRepair(ref cluster.Ref, about string) {
-	if r.fights == nil {
-		r.fights = map[cluster.Ref]*fight{}
-	}
-	if f := r.fights[ref]; f == nil || f.about != about {
-		r.fights[ref] = &fight{about: about}
-	}
-	r.fights[ref].rounds++
-	r.fights[ref].last = time.Now()
 }
 
 func (r *run) conflicts(w *watched) (conflicts []string) {
 	if len(w.overridden) > 0 {
 		conflicts = append(conflicts, fmt.Sprintf("%s has %s by the API server or a webhook", w.ref, journal.Edit(w.overridden, "")))
 	}
-	f := r.fights[w.ref]
-	switch {
-	case f == nil:
-	case f.lost.Before(f.last) && isDue(f.last.Add(truce)):
-		delete(r.fights, w.ref)
-	case f.rounds >= quickRepairs:
-		if f.lost.Before(f.last) {
-			r.recheckAt(f.last.Add(truce))
-		}
-		conflicts = append(conflicts, fmt.Sprintf("%s %s again after each repair", w.ref, f.about))
+	about, ends := r.fights.Open(w.ref.String())
+	if about != "" {
+		conflicts = append(conflicts, fmt.Sprintf("%s %s again after each repair", w.ref, about))
+		r.after = operator.Sooner(r.after, ends)
 	}
 	return conflicts
 }

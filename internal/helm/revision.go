@@ -76,7 +76,7 @@ func (r *run) noteSecrets(v *revision) {
 	r.secrets = append(r.secrets, v.state().Memory.Texts()...)
 	for _, document := range v.output.Documents {
 		for _, object := range document.Objects() {
-			r.secrets.addSecret(object)
+			r.secrets.AddSecret(object)
 		}
 	}
 }

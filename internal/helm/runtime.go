@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/dependents"
 	"github.com/opwright/opwright/internal/helm/charts"
 	"github.com/opwright/opwright/internal/journal"
@@ -58,20 +57,21 @@ type kind struct {
 func Runtime() operator.Runtime {
 	f := &flags{}
 	return operator.Runtime{
-		Name: "helm-operator", Summary: "Run Helm charts as a Kubernetes operator", DefaultPeriod: time.Minute,
+		Name: "helm-operator", Summary: "Run Helm charts as a Kubernetes operator",
+		Period: time.Minute, MetricsAddress: ":8080", ProbeAddress: ":8081",
 		Flags: func(set *pflag.FlagSet) {
 			set.BoolVar(&f.maskOverrides, "suppress-override-values", true, "show **** for override values in events")
 			set.IntVar(&f.maxHistory, "max-history", 10, "revisions to keep of each release")
 			set.DurationVar(&f.hookTimeout, "hook-timeout", 10*time.Minute, "how long one hook may run")
 		},
-		Load: func(path string) (func(*cluster.Client) []operator.Kind, []string, error) {
+		Load: func(path string) (operator.Start, []string, error) {
 			entries, warnings, err := watches.Load(path, format())
-			return func(client *cluster.Client) (kinds []operator.Kind) {
-				shared := &capabilities{client: client}
+			return func(_ context.Context, c operator.Connection) (kinds []operator.Kind, stop func(), err error) {
+				shared := &capabilities{client: c.Client}
 				for _, entry := range entries {
 					kinds = append(kinds, newKind(entry, f, shared))
 				}
-				return kinds
+				return kinds, nil, nil
 			}, warnings, err
 		},
 	}
@@ -106,7 +106,8 @@ func newKind(entry watches.Entry[settings], f *flags, shared *capabilities) oper
 		Label: chartLabel, Value: chart.Name, Unwatched: !entry.Dependents, Cause: journal.Dependent,
 	}}
 	return operator.Kind{
-		Watch: entry.Watch, Finalizers: []string{finalizer, legacyFinalizer}, PeriodAnnotation: periodAnnotation,
+		Watch: entry.Watch, Controller: entry.Kind, Deadline: 5 * time.Minute,
+		Finalizers: []string{finalizer, legacyFinalizer}, PeriodAnnotation: periodAnnotation,
 		NewBackend: func() operator.Backend { return &backend{kind: k} },
 		Start: func(ctx context.Context, wakeAll func(journal.Cause)) {
 			shared.subscribe(ctx, func() { wakeAll(journal.Cause{Type: journal.Input, Detail: "the cluster's version or APIs changed"}) })

@@ -41,7 +41,7 @@ func (b *backend) Remove(ctx context.Context, pass *operator.Pass) operator.Resu
 	if err := r.uninstall(); err != nil {
 		return r.result(err, uninstallError)
 	}
-	r.Status.Remove(releaseFailed, irreconcilable, fieldConflict)
+	r.Status.Remove(releaseFailed, irreconcilable, operator.FieldConflict)
 	r.Status.Set(status.False(deployed, "UninstallSuccessful", ""))
 	r.Status.Field("deployedRelease", nil)
 	return operator.Result{}

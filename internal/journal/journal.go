@@ -41,7 +41,8 @@ type Entry struct {
 // Journal records the passes of one controller.
 type Journal struct {
 	Controller string
-	Events     record.EventRecorder
+	// Events is nil where none are recorded.
+	Events record.EventRecorder
 }
 
 // Record publishes a pass. A routine one that did nothing is logged only at debug level.
@@ -69,7 +70,9 @@ func (j Journal) Record(log logr.Logger, e Entry) {
 		if change.Warning {
 			kind = corev1.EventTypeWarning
 		}
-		j.Events.Event(e.Resource, kind, change.Reason, fmt.Sprintf("%s (cause: %s)", change.Message, because))
+		if j.Events != nil {
+			j.Events.Event(e.Resource, kind, change.Reason, fmt.Sprintf("%s (cause: %s)", change.Message, because))
+		}
 	}
 	log.Info("Pass", "cause", because, "result", result, "changes", done, "duration", e.Duration.Round(100*time.Microsecond).String())
 }

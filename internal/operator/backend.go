@@ -20,10 +20,21 @@ import (
 // Kind ties one entry of watches.yaml to its backend.
 type Kind struct {
 	watches.Watch
+	// Controller is its name in logs and metrics.
+	Controller string
+	// Workers is how many passes may run at once. Zero leaves that to the flag.
+	Workers int
+	// Deadline bounds a pass. Zero leaves that to the backend.
+	Deadline time.Duration
+	// Counts, if set, says whether an edit to a field of a resource starts a pass.
+	Counts             func(resource *unstructured.Unstructured, path string) bool
+	NoStatus, NoEvents bool
+	// Signature starts the reasons of Ready where the content may set a condition of that name itself, which then wins.
+	Signature string
 	// Finalizers hold a resource until Remove is done. The first is the one that is added.
 	Finalizers       []string
 	PeriodAnnotation string
-	// Start comes before any pass. Until ctx ends, it may call wakeAll when an input of every resource has changed.
+	// Start, if set, comes before any pass. Until ctx ends, it may call wakeAll when an input of every resource has changed.
 	Start func(ctx context.Context, wakeAll func(journal.Cause))
 	// NewBackend is called once for each resource.
 	NewBackend func() Backend
@@ -33,6 +44,8 @@ type Kind struct {
 type Backend interface {
 	Converge(context.Context, *Pass) Result
 	Remove(context.Context, *Pass) Result
+	// Close follows the last pass, when the resource is gone or no longer ours.
+	Close()
 }
 
 // Result is how a pass ended. The zero value means ready, or removed.
@@ -58,7 +71,10 @@ type Pass struct {
 	Client     *cluster.Client
 	Dependents *dependents.Set
 	Status     status.Update
+	// Deleted is closed if the resource's deletion begins, or ends, during the pass.
+	Deleted <-chan struct{}
 
+	report  func(context.Context) error
 	changes []journal.Change
 	writer  *writer
 }
@@ -91,11 +107,28 @@ func (p *Pass) Enabled(key string) bool {
 	return on
 }
 
-// Invalid reports a duration annotation that is ignored.
-func (p *Pass) Invalid(key, value string) {
-	p.Status.Set(status.True(badAnnotationCondition, "BadDuration",
-		fmt.Sprintf("the annotation %s is ignored, because %q is not a valid duration: write it like 30s, 5m or 1h", key, value)))
+// Duration reads an annotation. A bad one is reported and ignored.
+func (p *Pass) Duration(key string, otherwise time.Duration) time.Duration {
+	text := p.Annotation(key)
+	if text == "" {
+		return otherwise
+	}
+	given, err := watches.ParsePeriod(text)
+	if err != nil {
+		p.Status.Set(status.True(badAnnotationCondition, "BadDuration", fmt.Sprintf("the annotation %s is ignored: %v", key, err)))
+		return otherwise
+	}
+	return given
 }
+
+// Report writes the status so far, for a pass that takes long.
+func (p *Pass) Report(ctx context.Context) error { return p.report(ctx) }
+
+// Latest returns the resource with the pass's own writes. It must not be changed.
+func (p *Pass) Latest() *unstructured.Unstructured { return p.writer.latest }
+
+// Wrote takes in a write to the resource that the backend made by itself, so that it starts no pass.
+func (p *Pass) Wrote(before, after *unstructured.Unstructured) { p.writer.took(before, after) }
 
 // Note returns an annotation as this pass last stored it.
 func (p *Pass) Note(key string) string {

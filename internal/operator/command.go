@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"runtime"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
 
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/version"
@@ -16,12 +18,25 @@ import (
 // Runtime is what makes a program of the loop.
 type Runtime struct {
 	// Name is the program's, and its field manager's whatever the file is called.
-	Name          string
-	Summary       string
-	DefaultPeriod time.Duration
-	Flags         func(*pflag.FlagSet)
+	Name    string
+	Summary string
+	// The defaults of the shared flags.
+	Period                       time.Duration
+	MetricsAddress, ProbeAddress string
+	Flags                        func(*pflag.FlagSet)
 	// Load reads watches.yaml, before the cluster is contacted.
-	Load func(path string) (kinds func(*cluster.Client) []Kind, warnings []string, err error)
+	Load func(path string) (start Start, warnings []string, err error)
+}
+
+// Start makes the kinds, and whatever they share. Stop, if set, follows their last pass.
+type Start func(context.Context, Connection) (kinds []Kind, stop func(), err error)
+
+// Connection is the cluster as the operator is set up to see it.
+type Connection struct {
+	Client *cluster.Client
+	Config *rest.Config
+	// Namespaces is a single "" for all.
+	Namespaces []string
 }
 
 // Main runs the program and exits.
@@ -61,7 +76,7 @@ WATCH_NAMESPACE limits it to a comma-separated list of namespaces.`,
 			return r.run(&o)
 		},
 	}
-	o.bind(cmd.Flags(), r.DefaultPeriod)
+	o.bind(cmd.Flags(), r)
 	r.Flags(cmd.Flags())
 	return cmd
 }

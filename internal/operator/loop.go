@@ -42,8 +42,9 @@ type tracked struct {
 	// Guarded by the loop's lock.
 	causes []journal.Cause
 	seen   *resource
-	inPass bool
-	timer  *time.Timer
+	// tellDeleted is set while a pass runs.
+	tellDeleted func()
+	timer       *time.Timer
 
 	// Used only by the running pass.
 	*session
@@ -51,12 +52,13 @@ type tracked struct {
 
 // session lasts while one object, by UID, is ours.
 type session struct {
-	uid         types.UID
-	backend     Backend
-	dependents  *dependents.Set
-	failures    int
-	lastFailure string
-	lastStatus  statusWrite
+	uid            types.UID
+	backend        Backend
+	dependents     *dependents.Set
+	failures       int
+	lastFailure    string
+	lastStatus     statusWrite
+	refusesSummary bool
 }
 
 func (l *loop) watchNamespaces(ctx context.Context, namespaces []string) {
@@ -73,7 +75,9 @@ func (l *loop) watchNamespaces(ctx context.Context, namespaces []string) {
 // start is the controller's source. It runs once this replica leads.
 func (l *loop) start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	l.schedule.queue = queue.(priorityqueue.PriorityQueue[reconcile.Request])
-	l.Start(ctx, l.wakeAll)
+	if l.Start != nil {
+		l.Start(ctx, l.wakeAll)
+	}
 	for namespace, mirror := range l.mirrors {
 		scope := cluster.Ref{APIVersion: l.GroupVersion().String(), Kind: l.Kind.Kind, Namespace: namespace}
 		go mirror.Run(ctx, l.client, cluster.Source{Ref: scope})
@@ -125,10 +129,13 @@ func (l *loop) judge(key types.NamespacedName) {
 		t = &tracked{}
 		l.tracked[key] = t
 	}
-	if t.inPass {
+	cause, matters := now.difference(t.seen)
+	if t.tellDeleted != nil {
+		if cause.Type == journal.Deleted || cause.Type == journal.Created {
+			t.tellDeleted()
+		}
 		return
 	}
-	cause, matters := now.difference(t.seen)
 	if cause.Type == journal.Created && !mirror.Listed() {
 		cause = journal.Cause{Type: journal.StartUp}
 		if now.behind {
@@ -162,7 +169,7 @@ func (l *loop) request(key types.NamespacedName, cause journal.Cause) {
 }
 
 // begin takes the causes that have gathered. With none, there is nothing to do.
-func (l *loop) begin(key types.NamespacedName) (t *tracked, now *resource, causes []journal.Cause) {
+func (l *loop) begin(key types.NamespacedName, tellDeleted func()) (t *tracked, now *resource, causes []journal.Cause) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.schedule.started(key)
@@ -172,7 +179,7 @@ func (l *loop) begin(key types.NamespacedName) (t *tracked, now *resource, cause
 	if t.timer != nil {
 		t.timer.Stop()
 	}
-	causes, t.causes, t.inPass = t.causes, nil, true
+	causes, t.causes, t.tellDeleted = t.causes, nil, tellDeleted
 	return t, t.seen, causes
 }
 
@@ -180,7 +187,7 @@ func (l *loop) begin(key types.NamespacedName) (t *tracked, now *resource, cause
 func (l *loop) end(key types.NamespacedName, t *tracked, seen *resource, next alarm) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t.inPass, t.seen = false, seen
+	t.tellDeleted, t.seen = nil, seen
 	if t.session == nil {
 		delete(l.tracked, key)
 	} else if next.after > 0 {

@@ -1,11 +1,14 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -19,21 +22,20 @@ import (
 	"github.com/opwright/opwright/internal/dependents"
 	"github.com/opwright/opwright/internal/journal"
 	"github.com/opwright/opwright/internal/status"
-	"github.com/opwright/opwright/internal/watches"
 )
 
 const (
 	// PausedAnnotation stops all work on a resource but its deletion.
 	PausedAnnotation = "opwright.io/paused"
 
-	passDeadline = 5 * time.Minute
-	firstRetry   = 100 * time.Millisecond
+	firstRetry = 100 * time.Millisecond
 )
 
 // Reconcile runs one pass. The error it returns is only for controller-runtime's log and metrics: the loop retries by itself.
 func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
 	key := request.NamespacedName
-	t, seen, causes := l.begin(key)
+	deleted := make(chan struct{})
+	t, seen, causes := l.begin(key, sync.OnceFunc(func() { close(deleted) }))
 	if t == nil {
 		return result, nil
 	}
@@ -46,9 +48,10 @@ func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (result
 	if err != nil {
 		return result, err
 	}
-	w := &writer{client: l.client, mirror: l.mirror(key), latest: object, seen: seen}
+	w := &writer{loop: l, mirror: l.mirror(key), latest: object, seen: seen}
 	next, err = l.run(ctx, t.session, &Pass{
-		Resource: object, Owner: dependents.OwnerOf(object), Causes: causes, Client: l.client, Dependents: t.dependents, writer: w,
+		Resource: object, Owner: dependents.OwnerOf(object), Causes: causes, Client: l.client, Dependents: t.dependents,
+		Deleted: deleted, writer: w,
 	})
 	seen = w.seen
 	return reconcile.Result{Priority: new(routinePriority)}, err
@@ -58,6 +61,7 @@ func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (result
 func (l *loop) renewSession(key types.NamespacedName, t *tracked, now *resource) {
 	ours := now != nil && now.ours
 	if t.session != nil && (!ours || now.uid != t.uid) {
+		t.backend.Close()
 		t.dependents.Close()
 		l.problems.Set(t.session, nil)
 		createdAt.DeleteLabelValues(key.Name, key.Namespace, l.Group, l.Version, l.Kind.Kind)
@@ -71,17 +75,19 @@ func (l *loop) renewSession(key types.NamespacedName, t *tracked, now *resource)
 
 func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(parent, passDeadline)
+	ctx, cancel := context.WithTimeout(parent, cmp.Or(l.Deadline, math.MaxInt64))
 	defer cancel()
-	period := l.period(p)
+	p.report = func(ctx context.Context) error { return l.writeStatus(ctx, s, p) }
+	p.Status.Remove(badAnnotationCondition)
+	period := p.Duration(l.PeriodAnnotation, l.Period)
 
 	s.dependents.Begin()
 	result := l.act(ctx, s, p)
 	s.dependents.End(result.Err == nil && !result.Partial)
-	if parent.Err() != nil || errors.Is(result.Err, errGone) {
+	if parent.Err() != nil || errors.Is(result.Err, ErrGone) {
 		return alarm{}, nil
 	}
-	if err := l.conclude(parent, s, p, result); err != nil && !errors.Is(err, errGone) {
+	if err := l.conclude(parent, s, p, result); err != nil && !errors.Is(err, ErrGone) {
 		result = Result{Reason: "StatusError", Err: errors.Join(result.Err, err)}
 	}
 	l.problems.Set(s, cluster.MissingPermission(result.Err))
@@ -116,20 +122,6 @@ func (s *session) follow(result Result) (alarm, *journal.Change) {
 	return alarm{result.After, journal.Retry}, news
 }
 
-func (l *loop) period(p *Pass) time.Duration {
-	p.Status.Remove(badAnnotationCondition)
-	text := p.Annotation(l.PeriodAnnotation)
-	if text == "" {
-		return l.Period
-	}
-	period, err := watches.ParsePeriod(text)
-	if err != nil {
-		p.Invalid(l.PeriodAnnotation, text)
-		return l.Period
-	}
-	return period
-}
-
 func (l *loop) act(ctx context.Context, s *session, p *Pass) (result Result) {
 	defer func() {
 		// One resource must not take the others down, nor leave its own state half closed.
@@ -149,7 +141,7 @@ func (l *loop) act(ctx context.Context, s *session, p *Pass) (result Result) {
 		return Result{Reason: "FinalizerError", Err: fmt.Errorf("adding the finalizer: %w", err)}
 	}
 	if p.writer.latest.GetDeletionTimestamp() != nil {
-		return Result{Err: errGone}
+		return Result{Err: ErrGone}
 	}
 	return s.backend.Converge(ctx, p)
 }
@@ -166,10 +158,10 @@ func (l *loop) isFinalizer(name string) bool { return slices.Contains(l.Finalize
 
 // claim comes before any other write, so that nothing can be orphaned.
 func (l *loop) claim(object *unstructured.Unstructured) bool {
-	if object.GetDeletionTimestamp() != nil {
+	if object.GetDeletionTimestamp() != nil || len(l.Finalizers) == 0 {
 		return false
 	}
-	added := len(l.Finalizers) > 0 && controllerutil.AddFinalizer(object, l.Finalizers[0])
+	added := controllerutil.AddFinalizer(object, l.Finalizers[0])
 	return annotate(object, selectorAnnotation, l.Selector.String()) || added
 }
 

@@ -30,7 +30,7 @@ import (
 
 func (r Runtime) run(o *options) error {
 	log := setUpLogging(o.log)
-	kinds, warnings, err := r.Load(o.watchesFile)
+	start, warnings, err := r.Load(o.watchesFile)
 	for _, warning := range warnings {
 		log.Info("Warning: " + warning)
 	}
@@ -49,7 +49,14 @@ func (r Runtime) run(o *options) error {
 	if err := addProbes(mgr, o.probeAddress, problems); err != nil {
 		return err
 	}
-	if err := addLoops(ctx, mgr, o, client, problems, kinds(client)); err != nil {
+	kinds, stop, err := start(ctx, Connection{client, mgr.GetConfig(), watchedNamespaces()})
+	if stop != nil {
+		defer stop()
+	}
+	if err != nil {
+		return err
+	}
+	if err := addLoops(ctx, mgr, o, client, problems, kinds); err != nil {
 		return err
 	}
 	publishBuild(strings.ReplaceAll(r.Name, "-", "_"))
@@ -67,6 +74,7 @@ func (r Runtime) newManager(o *options) (manager.Manager, error) {
 	return manager.New(kubeconfig, manager.Options{
 		Metrics:        o.metricsServer(),
 		LeaderElection: o.elect, LeaderElectionID: o.leaseName, LeaderElectionNamespace: o.leaseNamespace,
+		LeaseDuration: &o.leaseDuration, RenewDeadline: &o.renewDeadline, GracefulShutdownTimeout: &o.shutdownTimeout,
 		// Safe because the process ends with the manager.
 		LeaderElectionReleaseOnCancel: true,
 	})
@@ -90,9 +98,10 @@ func addLoops(ctx context.Context, mgr manager.Manager, o *options, client *clus
 	hub, events := dependents.NewHub(ctx, client, problems, namespaces[0] == ""), journal.Broadcast(ctx, client.Typed)
 	for i, kind := range kinds {
 		name := controllerName(kind, kinds[:i])
-		l := &loop{Kind: kind, client: client, hub: hub, problems: problems, journal: journal.Journal{
-			Controller: name, Events: events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: name}),
-		}}
+		l := &loop{Kind: kind, client: client, hub: hub, problems: problems, journal: journal.Journal{Controller: name}}
+		if !kind.NoEvents {
+			l.journal.Events = events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: name})
+		}
 		l.Period = cmp.Or(l.Period, o.period)
 		for _, earlier := range kinds[:i] {
 			if earlier.GroupKind() == kind.GroupKind() {
@@ -102,7 +111,7 @@ func addLoops(ctx context.Context, mgr manager.Manager, o *options, client *clus
 		l.watchNamespaces(ctx, namespaces)
 		const never = 24 * time.Hour // the loop's own retry always comes first
 		c, err := controller.New(name, mgr, controller.Options{
-			Reconciler: l, MaxConcurrentReconciles: o.workers, UsePriorityQueue: new(true),
+			Reconciler: l, MaxConcurrentReconciles: cmp.Or(kind.Workers, o.workers), UsePriorityQueue: new(true),
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](never, never),
 		})
 		if err == nil {
@@ -117,8 +126,8 @@ func addLoops(ctx context.Context, mgr manager.Manager, o *options, client *clus
 
 // controllerName is Operator SDK's, made longer where that one is taken.
 func controllerName(kind Kind, earlier []Kind) string {
-	name := kind.Kind
-	if slices.ContainsFunc(earlier, func(k Kind) bool { return strings.EqualFold(k.Kind, kind.Kind) }) {
+	name := kind.Controller
+	if slices.ContainsFunc(earlier, func(k Kind) bool { return strings.EqualFold(k.Controller, name) }) {
 		name += "." + kind.Version + "." + kind.Group
 	}
 	return strings.ToLower(name) + "-controller"

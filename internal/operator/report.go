@@ -26,13 +26,12 @@ func (l *loop) conclude(ctx context.Context, s *session, p *Pass, result Result)
 	if p.terminating() && !l.holds(p.Resource) {
 		return nil
 	}
-	summarize(p, result)
 	if !p.terminating() || result.Err != nil || result.Waiting != "" {
-		return l.writeStatus(ctx, s, p)
+		return l.writeSummary(ctx, s, p, result)
 	}
 	// Only another party's finalizer leaves anyone time to read the status.
 	if slices.ContainsFunc(p.Resource.GetFinalizers(), func(name string) bool { return !l.isFinalizer(name) }) {
-		if err := l.writeStatus(ctx, s, p); err != nil {
+		if err := l.writeSummary(ctx, s, p, result); err != nil {
 			logr.FromContextOrDiscard(ctx).V(1).Info("The last status was not written", "error", err.Error())
 		}
 	}
@@ -42,29 +41,47 @@ func (l *loop) conclude(ctx context.Context, s *session, p *Pass, result Result)
 	return nil
 }
 
-func summarize(p *Pass, result Result) {
+// writeSummary adds what the loop has to say. A CRD's schema may refuse that, and the rest is then written without it.
+func (l *loop) writeSummary(ctx context.Context, s *session, p *Pass, result Result) error {
+	if !s.refusesSummary {
+		plain := p.Status.Clone()
+		l.summarize(p, result)
+		if err := l.writeStatus(ctx, s, p); !apierrors.IsInvalid(err) {
+			return err
+		}
+		p.Status = plain
+	}
+	err := l.writeStatus(ctx, s, p)
+	s.refusesSummary = err == nil
+	return err
+}
+
+func (l *loop) summarize(p *Pass, result Result) {
 	if p.paused() {
 		p.Status.Set(status.True(pausedCondition, "PausedByAnnotation", "remove the annotation "+PausedAnnotation+" to resume"))
 		return
 	}
 	p.Status.Remove(pausedCondition)
-	p.Status.Field("observedGeneration", p.Resource.GetGeneration())
+	p.Status.Field("observedGeneration", p.writer.seen.generation)
+	ready := status.True(readyCondition, "Ready", "")
 	switch {
 	case result.Err != nil:
-		p.Status.Set(status.False(readyCondition, result.Reason, result.Err.Error()))
+		ready = status.False(readyCondition, result.Reason, result.Err.Error())
 	case result.Waiting != "":
-		p.Status.Set(status.False(readyCondition, result.Reason, result.Waiting))
+		ready = status.False(readyCondition, result.Reason, result.Waiting)
 	case p.terminating():
-		p.Status.Set(status.False(readyCondition, "Deleted", ""))
-	default:
-		p.Status.Set(status.True(readyCondition, "Ready", ""))
+		ready = status.False(readyCondition, "Deleted", "")
 	}
+	p.Status.Offer(l.Signature, ready)
 }
 
 // statusWrite is what was asked for and what the server kept of it. They differ where a CRD prunes fields.
 type statusWrite struct{ asked, kept uint64 }
 
 func (l *loop) writeStatus(ctx context.Context, s *session, p *Pass) error {
+	if l.NoStatus {
+		return nil
+	}
 	asked := xxhash.Sum64(fmt.Append(nil, p.Status))
 	err := p.writer.update(ctx, func(object *unstructured.Unstructured) bool {
 		before := statusDigest(object)

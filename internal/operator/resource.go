@@ -23,6 +23,7 @@ const selectorAnnotation = "opwright.io/selector"
 // resource is one version of a watched object, in compact form.
 type resource struct {
 	uid         types.UID
+	generation  int64
 	created     time.Time
 	terminating bool
 	// ours is false for an object outside the selector. Nothing below is set then.
@@ -35,17 +36,28 @@ type resource struct {
 }
 
 func (l *loop) reduce(object *unstructured.Unstructured) *resource {
-	r := &resource{uid: object.GetUID(), created: object.GetCreationTimestamp().Time, terminating: object.GetDeletionTimestamp() != nil}
+	r := &resource{
+		uid: object.GetUID(), generation: object.GetGeneration(), created: object.GetCreationTimestamp().Time,
+		terminating: object.GetDeletionTimestamp() != nil,
+	}
 	if r.ours = l.selects(object) || r.terminating && object.GetAnnotations()[selectorAnnotation] == l.Selector.String(); !r.ours {
 		return r
 	}
 	observed, found, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
 	r.behind = found && observed != object.GetGeneration()
-	r.fields, r.writer = trigger.Content(object.Object), trigger.Managers(object.Object).LastWriter(l.client.Manager)
+	r.fields, r.writer = l.fields(object), trigger.Managers(object.Object).LastWriter(l.client.Manager)
 	// An update without managed fields leaves the stored ones as they are.
 	unstructured.RemoveNestedField(object.Object, "metadata", "managedFields")
 	r.json, _ = json.Marshal(object.Object)
 	return r
+}
+
+func (l *loop) fields(object *unstructured.Unstructured) trigger.Fields {
+	fields := trigger.Content(object.Object)
+	if l.Counts == nil {
+		return fields
+	}
+	return fields.Filter(func(path string) bool { return l.Counts(object, path) })
 }
 
 func (l *loop) selects(object *unstructured.Unstructured) bool {
@@ -74,11 +86,12 @@ func (r *resource) difference(before *resource) (journal.Cause, bool) {
 	return journal.Cause{Type: journal.Edited, Detail: journal.Edit(paths, r.writer)}, len(paths) > 0
 }
 
-var errGone = errors.New("the resource was deleted")
+// ErrGone ends a pass whose resource was deleted meanwhile. Nothing is reported of it.
+var ErrGone = errors.New("the resource was deleted")
 
 // writer makes a pass's writes to its resource. It only updates, since existing roles do not grant patch.
 type writer struct {
-	client *cluster.Client
+	loop   *loop
 	mirror *cluster.Mirror[resource]
 	// latest is the newest version known, which may be newer than the one the pass works on.
 	latest *unstructured.Unstructured
@@ -99,26 +112,33 @@ func (w *writer) update(ctx context.Context, edit func(*unstructured.Unstructure
 		if stale = true; !edit(next) {
 			return nil
 		}
-		stored, err := w.client.Update(ctx, next, subresource...)
-		if err != nil {
-			return err
+		stored, err := w.loop.client.Update(ctx, next, subresource...)
+		if err == nil {
+			w.took(w.latest, stored)
 		}
-		nothingMissed := slices.Equal(trigger.Content(w.latest.Object), w.seen.fields)
-		w.latest = stored
-		if noted := w.mirror.Note(stored); nothingMissed && noted.terminating == w.seen.terminating {
-			w.seen = noted
-		}
-		return nil
+		return err
 	})
 }
 
+// took notes that a write of ours turned before into stored.
+func (w *writer) took(before, stored *unstructured.Unstructured) {
+	if stored.GetUID() != w.seen.uid {
+		return
+	}
+	nothingMissed := slices.Equal(w.loop.fields(before), w.seen.fields)
+	w.latest = stored
+	if noted := w.mirror.Note(stored); nothingMissed && noted.terminating == w.seen.terminating && noted.ours {
+		w.seen = noted
+	}
+}
+
 func (w *writer) refresh(ctx context.Context) error {
-	current, err := w.client.Find(ctx, cluster.RefTo(w.latest))
+	current, err := w.loop.client.Find(ctx, cluster.RefTo(w.latest))
 	if err != nil {
 		return err
 	}
 	if current == nil || current.GetUID() != w.latest.GetUID() {
-		return errGone
+		return ErrGone
 	}
 	w.latest = current
 	return nil

@@ -2,6 +2,7 @@
 package status
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -33,20 +34,48 @@ func False(kind, reason, message string) Condition {
 
 // Update gathers a pass's status changes, to be applied once at its end. The last word on a condition counts.
 type Update struct {
-	set    []Condition
+	set    []entry
 	remove []string
 	fields map[string]any
 }
 
-// Set adds or replaces a condition.
-func (u *Update) Set(condition Condition) {
-	u.Remove(condition.Type)
-	u.set = append(u.set, condition)
+type entry struct {
+	Condition
+	// whole has the further fields of a condition that is rewritten.
+	whole map[string]any
+	// signature starts the reason of a condition that is only offered.
+	signature string
+}
+
+func (u *Update) add(e entry) {
+	u.Remove(e.Type)
+	u.set = append(u.set, e)
+}
+
+// Set adds or changes a condition, which keeps its position.
+func (u *Update) Set(condition Condition) { u.add(entry{Condition: condition}) }
+
+// Offer is Set with a signature before the reason, unless someone else has a condition of that type.
+func (u *Update) Offer(signature string, condition Condition) {
+	condition.Reason = signature + condition.Reason
+	u.add(entry{Condition: condition, signature: signature})
+}
+
+// Rewrite replaces a condition as Ansible operators do: at the end of the list, with a reason and a message even if empty.
+func (u *Update) Rewrite(condition Condition, more map[string]any) {
+	whole := map[string]any{"type": condition.Type, "reason": condition.Reason, "message": Shorten(condition.Message)}
+	maps.Copy(whole, more)
+	u.add(entry{Condition: condition, whole: whole})
+}
+
+// Clone returns an update that can be changed by itself.
+func (u *Update) Clone() Update {
+	return Update{slices.Clone(u.set), slices.Clone(u.remove), maps.Clone(u.fields)}
 }
 
 // Remove drops conditions by type.
 func (u *Update) Remove(types ...string) {
-	u.set = slices.DeleteFunc(u.set, func(c Condition) bool { return slices.Contains(types, c.Type) })
+	u.set = slices.DeleteFunc(u.set, func(c entry) bool { return slices.Contains(types, c.Type) })
 	u.remove = append(u.remove, types...)
 }
 
@@ -58,7 +87,7 @@ func (u *Update) Field(name string, value any) {
 	u.fields[name] = value
 }
 
-// Apply writes the update into object. Conditions keep their position, and their time until their status changes.
+// Apply writes the update into object. A condition keeps its time until its status changes.
 func (u *Update) Apply(object *unstructured.Unstructured, now time.Time) {
 	status, ok := object.Object["status"].(map[string]any)
 	if !ok {
@@ -68,14 +97,22 @@ func (u *Update) Apply(object *unstructured.Unstructured, now time.Time) {
 	conditions, _ := status["conditions"].([]any)
 	conditions = slices.DeleteFunc(conditions, func(c any) bool {
 		kind := typeOf(c)
-		return slices.Contains(u.remove, kind) && !slices.ContainsFunc(u.set, func(s Condition) bool { return s.Type == kind })
+		return slices.Contains(u.remove, kind) && !slices.ContainsFunc(u.set, func(s entry) bool { return s.Type == kind })
 	})
 	for _, condition := range u.set {
 		i := slices.IndexFunc(conditions, func(c any) bool { return typeOf(c) == condition.Type })
 		if i < 0 {
 			i, conditions = len(conditions), append(conditions, map[string]any{"type": condition.Type})
 		}
-		condition.writeTo(conditions[i].(map[string]any), now)
+		stored := conditions[i].(map[string]any)
+		if reason, _ := stored["reason"].(string); stored["status"] != nil && !strings.HasPrefix(reason, condition.signature) {
+			continue
+		}
+		if condition.writeTo(stored, now); condition.whole != nil {
+			whole := map[string]any{"status": stored["status"], "lastTransitionTime": stored["lastTransitionTime"]}
+			maps.Copy(whole, condition.whole)
+			conditions = append(slices.Delete(conditions, i, i+1), whole)
+		}
 	}
 	status["conditions"] = conditions
 	for name, value := range u.fields {

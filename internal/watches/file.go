@@ -18,10 +18,13 @@ type file struct {
 }
 
 // items returns the entries of all documents.
-func (f *file) items() ([]Value, error) {
+func (f *file) items(expand func(string) string) ([]Value, error) {
 	text, err := os.ReadFile(f.path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the watches file, give its path with --watches-file: %w", err)
+	}
+	if expand != nil {
+		text = []byte(expand(string(text)))
 	}
 	var items []Value
 	for documents := yamlnodes.NewDecoder(bytes.NewReader(text)); ; {

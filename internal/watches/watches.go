@@ -32,12 +32,16 @@ type Format[T any] struct {
 	// Keys gives the readers that fill in settings.
 	Keys     func(settings *T) Keys
 	Required []string
+	// Expand, if set, rewrites the file's text.
+	Expand func(string) string
+	// Complete, if set, checks an entry whose keys were all read.
+	Complete func(entry *Entry[T], item Value) error
 }
 
 // Load reads a file. Each error and warning starts with its file and line.
 func Load[T any](path string, format Format[T]) (entries []Entry[T], warnings []string, err error) {
 	f := &file{path: path}
-	items, err := f.items()
+	items, err := f.items(format.Expand)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,7 +54,11 @@ func Load[T any](path string, format Format[T]) (entries []Entry[T], warnings []
 		entry := Entry[T]{Watch: Watch{Selector: labels.Everything(), Dependents: true}}
 		keys := entry.keys()
 		maps.Copy(keys, format.Keys(&entry.Settings))
-		if err := item.Fields(keys, append([]string{"version", "kind"}, format.Required...)...); err != nil {
+		err := item.Fields(keys, append([]string{"version", "kind"}, format.Required...)...)
+		if err == nil && format.Complete != nil {
+			err = format.Complete(&entry, item)
+		}
+		if err != nil {
 			faults = append(faults, err)
 		} else if line, repeated := first[entry.GroupVersionKind]; repeated {
 			faults = append(faults, item.Errorf("duplicate kind: %s in %s is already watched at line %d, remove one entry",
@@ -67,10 +75,7 @@ func (w *Watch) keys() Keys {
 	return Keys{
 		"group": Into(&w.Group), "version": Into(&w.Version), "kind": Into(&w.Kind),
 		"watchDependentResources": Into(&w.Dependents),
-		"reconcilePeriod": func(v Value) (err error) {
-			w.Period, err = ParsePeriod(fmt.Sprint(v.Data))
-			return err
-		},
+		"reconcilePeriod":         Duration(&w.Period),
 		"selector": func(v Value) (err error) {
 			var selector metav1.LabelSelector
 			if err := v.Fields(Keys{"matchLabels": Into(&selector.MatchLabels), "matchExpressions": Into(&selector.MatchExpressions)}); err != nil {
@@ -79,6 +84,14 @@ func (w *Watch) keys() Keys {
 			w.Selector, err = metav1.LabelSelectorAsSelector(&selector)
 			return err
 		},
+	}
+}
+
+// Duration reads a value with ParsePeriod.
+func Duration(target *time.Duration) func(Value) error {
+	return func(v Value) (err error) {
+		*target, err = ParsePeriod(fmt.Sprint(v.Data))
+		return err
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/helm/manifest"
 	"github.com/opwright/opwright/trigger"
 )
@@ -91,7 +92,7 @@ func edit(o *unstructured.Unstructured, change func(path, text string) string) (
 		return node
 	}
 	for key, node := range o.Object {
-		path, secret := "."+key, manifest.IsSecret(o)
+		path, secret := "."+key, cluster.IsSecret(o)
 		if secret && key == "stringData" {
 			path = ".data"
 		}
@@ -125,7 +126,7 @@ func restore(text string, like any, encoded bool) any {
 func toBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
 func (v *view) inSecretData(at spot) bool {
-	return at.object >= 0 && manifest.IsSecret(v.objects[at.object].Unstructured) && strings.HasPrefix(at.path, ".data.")
+	return at.object >= 0 && cluster.IsSecret(v.objects[at.object].Unstructured) && strings.HasPrefix(at.path, ".data.")
 }
 
 func (v *view) namesJob(at spot) bool {

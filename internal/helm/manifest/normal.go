@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/trigger"
 )
 
@@ -29,14 +30,9 @@ func Normal(object *unstructured.Unstructured) (*unstructured.Unstructured, trig
 	return &unstructured.Unstructured{Object: normal}, trigger.Content(intersect(normal, stored).(map[string]any)).At(mask)
 }
 
-// IsSecret reports whether an object is a Secret.
-func IsSecret(object *unstructured.Unstructured) bool {
-	return object.GetKind() == "Secret" && object.GetAPIVersion() == "v1"
-}
-
 func foldStringData(object *unstructured.Unstructured) map[string]any {
 	plain, ok := object.Object["stringData"].(map[string]any)
-	if !ok || !IsSecret(object) {
+	if !ok || !cluster.IsSecret(object) {
 		return object.Object
 	}
 	folded := object.DeepCopy().Object

@@ -1,0 +1,52 @@
+package ansible
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/opwright/opwright/internal/operator"
+	"github.com/opwright/opwright/internal/status"
+)
+
+// Operator SDK's conditions. Tools wait on their exact words.
+const (
+	running    = "Running"
+	successful = "Successful"
+	failure    = "Failure"
+)
+
+func reportStart(p *operator.Pass) {
+	lower(p, successful)
+	p.Status.Rewrite(status.True(running, "Running", "Running reconciliation"), nil)
+}
+
+func reportEnd(p *operator.Pass, o outcome) {
+	var result map[string]any
+	if c := o.counts; c != nil {
+		result = map[string]any{"ansibleResult": map[string]any{
+			"ok": int64(c.OK), "changed": int64(c.Changed), "skipped": int64(c.Skipped), "failures": int64(c.Failures),
+			"completion": time.Now().UTC().Format("2006-01-02T15:04:05.000000-07:00"),
+		}}
+	}
+	if o.err == nil {
+		p.Status.Rewrite(status.True(running, "Successful", "Awaiting next reconciliation"), result)
+		p.Status.Rewrite(status.True(successful, "Successful", "Last reconciliation succeeded"), nil)
+		p.Status.Rewrite(status.False(failure, "", ""), nil)
+		return
+	}
+	lower(p, running)
+	p.Status.Rewrite(status.True(failure, "Failed", o.err.Error()), result)
+	if o.counts != nil {
+		p.Status.Rewrite(status.False(successful, "", ""), nil)
+	} else {
+		lower(p, successful)
+	}
+}
+
+// lower makes a condition false if it is there, and keeps its text.
+func lower(p *operator.Pass, kind string) {
+	if found := status.Find(p.Latest(), kind); found.Status == metav1.ConditionTrue {
+		p.Status.Rewrite(status.False(kind, found.Reason, found.Message), nil)
+	}
+}

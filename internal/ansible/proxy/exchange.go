@@ -1,0 +1,101 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+const (
+	// Twice what the API server takes.
+	maxBody = 6 << 20
+	// A longer reply is passed on unread.
+	maxReply = 16 << 20
+
+	writePatience = time.Minute
+)
+
+func (s *Session) roundTrip(in, out *http.Request) (*http.Response, error) {
+	if out.Header.Get("Upgrade") != "" {
+		return s.server.upgrade.RoundTrip(out)
+	}
+	call, err := s.server.classify(in)
+	if err != nil {
+		return nil, err
+	} else if call == nil {
+		return s.server.plain.RoundTrip(out)
+	}
+	send := func() (*http.Response, error) { return s.server.plain.RoundTrip(out) }
+	if call.Writes() {
+		// A write that was sent is seen through, even if its run is killed.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(out.Context()), writePatience)
+		defer cancel()
+		w, err := s.newWrite(call, out.WithContext(ctx))
+		if err != nil {
+			return nil, err
+		}
+		send = w.send
+	}
+	s.observe(Observer.Before, call)
+	reply, err := send()
+	if err != nil {
+		return nil, err
+	}
+	if err := call.read(reply); err != nil {
+		return nil, err
+	}
+	s.observe(Observer.After, call)
+	return reply, nil
+}
+
+// read takes the objects out of a reply, and leaves its body to be read again.
+func (c *Call) read(reply *http.Response) error {
+	text, err := io.ReadAll(io.LimitReader(reply.Body, maxReply))
+	if err != nil {
+		reply.Body.Close()
+		return err
+	}
+	rest := io.Reader(reply.Body)
+	if len(text) < maxReply {
+		rest = http.NoBody
+	}
+	reply.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(text), rest), reply.Body}
+
+	var object unstructured.Unstructured
+	if c.Code = reply.StatusCode; c.Code >= 300 || strings.HasPrefix(c.Verb, "delete") || json.Unmarshal(text, &object.Object) != nil {
+		return nil
+	}
+	if object.GetKind() == c.Kind {
+		c.Objects = append(c.Objects, &object)
+	} else if items, _ := object.Object["items"].([]any); object.GetKind() == c.Kind+"List" {
+		for _, item := range items {
+			if content, ok := item.(map[string]any); ok {
+				// The items of a built-in kind do not say what they are.
+				content["apiVersion"], content["kind"] = c.APIVersion, c.Kind
+				c.Objects = append(c.Objects, &unstructured.Unstructured{Object: content})
+			}
+		}
+	}
+	return nil
+}
+
+func readBody(r *http.Request) ([]byte, error) {
+	if r.Body == nil {
+		return nil, nil
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+	if len(body) > maxBody {
+		return nil, apierrors.NewRequestEntityTooLargeError("no object can be this large")
+	}
+	return body, err
+}

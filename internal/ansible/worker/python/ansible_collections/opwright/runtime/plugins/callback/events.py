@@ -1,0 +1,95 @@
+"""Tells the operator what the play does, as marked lines of the play's own output, so that both stay in order."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import Any
+
+from ansible.plugins.callback import CallbackBase
+
+DOCUMENTATION = """
+name: events
+type: aggregate
+short_description: Reports tasks to ansible-operator
+description: [Reports tasks to ansible-operator, which enables it.]
+"""
+
+MAX_MESSAGE = 16_000
+HIDDEN = "the output is hidden by no_log"
+
+
+class CallbackModule(CallbackBase):  # type: ignore[misc]
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "opwright.runtime.events"
+    CALLBACK_NEEDS_ENABLED = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Taken out, so that a playbook which a task starts does not speak for this one.
+        self.mark = os.environ.pop("OPWRIGHT_EVENT_MARK", "")
+        self.disabled = not self.mark
+
+    def tell(self, event: str, **fields: Any) -> None:
+        sys.stdout.write(f"{self.mark}{json.dumps({'event': event, **fields})}\n")
+        sys.stdout.flush()
+
+    def tell_result(self, event: str, result: Any, message: str = "") -> None:
+        task = result._task
+        self.tell(event, host=result._host.name, task=task.get_name(), path=task.get_path(), message=shorten(message))
+
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False) -> None:
+        self.tell("task", task=task.get_name(), path=task.get_path(), action=short_action(task))
+
+    v2_playbook_on_handler_task_start = v2_playbook_on_task_start
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        if "results" not in result._result and not (result._task.loop or result._task.loop_with):
+            self.v2_runner_item_on_ok(result)
+        self.tell_result("changed" if result.is_changed() else "ok", result)
+
+    def v2_runner_item_on_ok(self, result: Any) -> None:
+        action = short_action(result._task)
+        if action == "requeue_after":
+            # The arguments, since no_log empties the result.
+            self.tell("requeue", message=str(result._task.args.get("time", "")))
+        elif action == "debug":
+            self.tell_result("debug", result, describe(result._result, result._task.args.get("var") or "msg"))
+
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        self.tell_result("skipped", result)
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        self.tell_result("ignored" if ignore_errors else "failed", result, failure(result._result))
+
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        self.tell_result("ignored" if result._task.ignore_unreachable else "failed", result, failure(result._result))
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        self.tell("recap", hosts={host: stats.summarize(host) for host in stats.processed})
+
+
+def shorten(message: str) -> str:
+    """The operator drops a very long line. Cutting at a space leaves no half of a secret, which it could not mask."""
+    return message if len(message) <= MAX_MESSAGE else message[:MAX_MESSAGE].rpartition(" ")[0] + " [...]"
+
+
+def short_action(task: Any) -> str:
+    return str(task.action).rpartition(".")[2]
+
+
+def describe(result: dict[str, Any], key: str) -> str:
+    value = HIDDEN if "censored" in result else result.get(key, "")
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def failure(result: dict[str, Any]) -> str:
+    items = result.get("results")
+    failed = [item for item in items if isinstance(item, dict) and item.get("failed")] if isinstance(items, list) else []
+    if failed:
+        return "; ".join(dict.fromkeys(map(failure, failed)))
+    # A command says only that it failed, and a crashed module only where to look.
+    last_words = str(result.get("stderr") or result.get("module_stderr") or "").strip().rpartition("\n")[2]
+    return ": ".join(filter(None, (describe(result, "msg"), last_words))) or "unknown playbook failure"

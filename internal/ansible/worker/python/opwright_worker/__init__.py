@@ -1,0 +1,1 @@
+"""Runs playbooks for ansible-operator, each in a fork of one process that has Ansible loaded."""

@@ -1,0 +1,50 @@
+"""The parent process. It never runs a play and never sees a run's variables or credential."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import shutil
+import signal
+import socket
+import sys
+
+from opwright_worker import components, keeper, play
+from opwright_worker.settings import Settings
+
+CONTROL_FD = 3
+
+
+def main() -> None:
+    settings = Settings(**json.loads(sys.argv[1]))
+    control = socket.socket(fileno=CONTROL_FD)
+    report = components.prepare(settings)
+    start: keeper.Start = play.start_stock(settings)
+    warm = None
+    if settings.warm and not report["problem"]:
+        try:
+            from opwright_worker.warm import Warm
+
+            warm = Warm(settings)
+            start = warm.start
+        except Exception as problem:
+            report["warnings"].append(f"every run starts stock Ansible, which is much slower: {problem}")
+    control.sendall(json.dumps({**report, "warm": bool(warm)}).encode() + b"\n")
+
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while connections := socket.recv_fds(control, 1, 1)[1]:
+        if warm:
+            warm.learn()
+        # The collector writes to each object that it visits, which would unshare the parent's pages.
+        gc.freeze()
+        sys.stdout.flush()
+        if os.fork() == 0:
+            control.close()
+            keeper.keep(socket.socket(fileno=connections[0]), start)
+        os.close(connections[0])
+    # The operator is gone, and if it was killed nobody else will do this.
+    shutil.rmtree(settings.home, ignore_errors=True)
+
+
+main()

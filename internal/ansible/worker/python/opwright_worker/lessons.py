@@ -1,0 +1,104 @@
+"""What a run found costly and the parent does once for all later ones: imports, plugins and cached text."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ansible.plugins import loader
+
+from opwright_worker.core import ANSIBLE_FOLDER, is_known, replace
+from opwright_worker.settings import Settings
+
+MAX_CACHE_BYTES = 32 << 20
+LOADERS = {each.package: each for _, each in loader.get_all_plugin_loaders()}
+# Imported before the first run, which would otherwise share this cost with every run beside it.
+USUAL_IMPORTS = ("ansible.module_utils.basic", "ansible.plugins.strategy", "kubernetes")
+
+
+class Plugin(NamedTuple):
+    package: str
+    name: str
+    module: str
+    path: str
+
+    def load(self) -> None:
+        """Does the costly part of loading, but resolves no name: in a later run that may find the project's plugin."""
+        if self.module not in sys.modules:
+            source = SourceFileLoader(self.module, self.path)
+            module = importlib.util.module_from_spec(ModuleSpec(self.module, source, origin=self.path))
+            module.__file__ = self.path
+            source.exec_module(module)
+            sys.modules[self.module] = module
+        LOADERS[self.package]._load_config_defs(self.name, sys.modules[self.module], self.path)
+
+
+class Lessons:
+    def __init__(self, settings: Settings) -> None:
+        self.folder = Path(settings.home, "lessons")
+        self.folder.mkdir(exist_ok=True)
+        # A collection beside a playbook outranks the installed one, but only for that playbook.
+        self.shares_collections = not any(Path(each, "collections").is_dir() for each in settings.playbook_folders)
+        self.cache: dict[Any, bytes] = {}
+        self.cache_bytes = 0
+        self.tried: set[Any] = set()
+
+        # Of one run.
+        self.shared: dict[Any, bytes] = {}
+        self.plugins: set[Plugin] = set()
+        self.inherited: set[Any] = set()
+        replace(loader.PluginLoader, "_load_config_defs", self.note_plugin)
+        self.load(list(USUAL_IMPORTS), [])
+
+    def note_plugin(self, stock: Callable[..., None], kind: Any, name: str, module: Any, path: str) -> None:
+        self.plugins.add(Plugin(kind.package, name, module.__name__, path))
+        stock(kind, name, module, path)
+
+    def begin(self) -> None:
+        self.plugins.clear()
+        self.inherited = {*sys.modules, *self.tried}
+
+    def publish(self) -> None:
+        imports = [name for name in list(sys.modules) if name not in self.inherited and self.may_import(name)]
+        plugins = [plugin for plugin in self.plugins if plugin not in self.tried and self.may_import(plugin.module)]
+        shared = self.shared if self.cache_bytes < MAX_CACHE_BYTES else {}
+        if imports or plugins or shared:
+            # A lesson is only a saving, so a full disk must not fail the run.
+            with contextlib.suppress(OSError):
+                aside = Path("lesson")
+                aside.write_bytes(pickle.dumps((imports, plugins, shared)))
+                aside.replace(self.folder / str(os.getpid()))
+
+    def may_import(self, name: str) -> bool:
+        # A plugin of the project is filed under ansible.plugins too, so the file decides.
+        path = getattr(sys.modules.get(name), "__file__", None) or ""
+        if is_known(path):
+            return self.shares_collections or path.startswith(ANSIBLE_FOLDER)
+        return name.partition(".")[0] in sys.stdlib_module_names
+
+    def absorb(self) -> None:
+        for lesson in self.folder.iterdir():
+            imports, plugins, shared = pickle.loads(lesson.read_bytes())
+            lesson.unlink()
+            self.load(imports, plugins)
+            for key, value in shared.items():
+                if key not in self.cache and self.cache_bytes < MAX_CACHE_BYTES:
+                    self.cache[key] = value
+                    self.cache_bytes += len(value) + len(key[0])
+
+    def load(self, imports: list[str], plugins: list[Plugin]) -> None:
+        # Whatever fails here is tried again by the run that needs it, which then reports it.
+        for name in imports:
+            with contextlib.suppress(Exception):
+                importlib.import_module(name)
+        for plugin in plugins:
+            with contextlib.suppress(Exception):
+                plugin.load()
+        self.tried.update(imports, plugins)

@@ -1,0 +1,145 @@
+"""Parses each YAML file and compiles each template once. Both go by content, so an edited file is never stale."""
+
+from __future__ import annotations
+
+import marshal
+import pickle
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jinja2
+from ansible.parsing.dataloader import DataLoader
+from jinja2.environment import TemplateExpression
+
+from opwright_worker.core import TAGGED, replace
+from opwright_worker.lessons import Lessons
+from opwright_worker.settings import Request, Settings
+from opwright_worker.shortcuts import Shortcut
+
+if TAGGED:
+    from ansible._internal._templating._jinja_bits import _TemplateCompileContext
+    from ansible.module_utils._internal._datatag import AnsibleTagHelper
+
+COMPILE_OPTIONS = (
+    "block_start_string block_end_string variable_start_string variable_end_string comment_start_string "
+    "comment_end_string line_statement_prefix line_comment_prefix trim_blocks lstrip_blocks newline_sequence "
+    "keep_trailing_newline optimized autoescape"
+).split()
+# What Ansible wraps around a file's text to evaluate it as a condition or a variable.
+WRAPPED = re.compile(r"\{% if (.*) %\} True \{% else %\} False \{% endif %\}|\{\{(.*)\}\}", re.DOTALL)
+# Ansible's own templates, and the inventory's.
+PLAIN_NAME = re.compile(r"\{\{ ?(item|ansible_\w+) ?\}\}")
+
+
+def install(settings: Settings, lessons: Lessons) -> Shortcut:
+    return Caches(settings, lessons)
+
+
+class Caches(Shortcut):
+    def __init__(self, settings: Settings, lessons: Lessons) -> None:
+        self.lessons, self.home = lessons, settings.home
+        self.project = tuple(folder.rstrip("/") + "/" for folder in settings.project_folders)
+        self.folded = False
+        self.expression: Any = None
+
+        # Of one run.
+        self.compiled: dict[Any, Any] = {}
+        self.documents: list[bytes] = []
+        self.files: set[bytes] = set()
+        replace(DataLoader, "load", self.load)
+        replace(DataLoader, "_get_file_contents", self.read)
+        replace(jinja2.Environment, "compile", self.compile)
+        replace(jinja2.Environment, "compile_expression", self.compile_expression)
+        replace(jinja2.nodes._FilterTestCommon, "as_const", self.fold)
+
+    def begin(self, request: Request) -> None:
+        self.compiled.clear()
+
+    def is_project(self, path: Any) -> bool:
+        return isinstance(path, str) and path.startswith(self.project) and not path.startswith(self.home)
+
+    def read(self, stock: Callable[..., tuple[bytes, bool]], loader: Any, path: str) -> tuple[bytes, bool]:
+        content, was_plain = stock(loader, path)
+        if was_plain and self.is_project(path) and b"$ANSIBLE_VAULT" not in content:
+            self.files.add(bytes(content))
+        return content, was_plain
+
+    def load(self, stock: Callable[..., Any], loader: Any, data: Any, file_name: Any = None, *args: Any, **kwargs: Any) -> Any:
+        named = () if file_name is None else (file_name,)
+        if not isinstance(data, str) or data.encode(errors="replace") not in self.files:
+            return stock(loader, data, *named, *args, **kwargs)
+        tags = sorted(map(repr, AnsibleTagHelper.tags(data))) if TAGGED else []
+        key = (plain(data), repr((file_name, args, kwargs, tags)))
+        stored = self.lessons.cache.get(key) or self.lessons.shared.get(key)
+        if stored is None:
+            stored = self.lessons.shared[key] = pickle.dumps(stock(loader, data, *named, *args, **kwargs))
+        self.documents.append(stored)
+        return pickle.loads(stored)
+
+    def fold(self, stock: Callable[..., Any], node: Any, context: Any = None) -> Any:
+        """Jinja runs a filter on a constant while it compiles. Cached, `random` and `strftime` would freeze."""
+        value = stock(node, context)
+        self.folded = True
+        return value
+
+    def key(self, environment: Any, source: str, *how: Any) -> Any:
+        context = _TemplateCompileContext.current(optional=True) if TAGGED else None
+        options = [getattr(environment, option) for option in COMPILE_OPTIONS]
+        return (plain(source), type(environment).__name__, context and context.escape_backslashes, *options, *how)
+
+    def code(self, key: Any) -> Any:
+        stored = self.lessons.cache.get(key)
+        return marshal.loads(stored) if stored else self.compiled.get(key)
+
+    def compile(self, stock: Callable[..., Any], environment: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
+        key = self.key(environment, source, *args) if isinstance(source, str) and not kwargs else self.expression
+        code = key and self.code(key)
+        if not code:
+            self.folded = False
+            code = stock(environment, source, *args, **kwargs)
+            if key and not self.folded:
+                self.compiled[key] = code
+        return code
+
+    def compile_expression(self, stock: Callable[..., Any], environment: Any, source: str, undefined_to_none: bool = True) -> Any:
+        key = self.key(environment, source, "expression")
+        if code := self.code(key):
+            template = environment.template_class.from_code(environment, code, environment.make_globals(None), None)
+            return TemplateExpression(template, undefined_to_none)
+        # What reaches compile() is a parsed tree, which has no source to go by.
+        self.expression = key
+        try:
+            return stock(environment, source, undefined_to_none)
+        finally:
+            self.expression = None
+
+    def end(self) -> None:
+        """Shares only code whose source stands in a project file. Any other may come from a resource or a Secret."""
+        if not self.compiled:
+            return
+        texts = {essence(text) for document in set(self.documents) for text in strings(pickle.loads(document))}
+        for content in self.files:
+            text = content.decode(errors="replace")
+            texts.add(essence(text.partition("\n")[2] if text.startswith("#jinja2:") else text))
+        for key, code in self.compiled.items():
+            inner = WRAPPED.fullmatch(key[0])
+            if essence(key[0]) in texts or inner and essence(inner[1] or inner[2] or "") in texts or PLAIN_NAME.fullmatch(key[0]):
+                self.lessons.shared[key] = marshal.dumps(code)
+
+
+def plain(text: str) -> str:
+    """The text without Ansible's subclass, which may hold a file's name or the mark of a secret."""
+    return str.__str__(text)
+
+
+def essence(text: str) -> str:
+    return text.replace("\\", "").strip()
+
+
+def strings(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, (dict, list)):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from strings(item)

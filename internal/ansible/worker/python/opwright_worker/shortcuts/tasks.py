@@ -1,0 +1,172 @@
+"""Runs a task in the play's own process, where Ansible would fork for it."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import inspect
+import pickle
+import traceback
+from collections.abc import Callable, Iterator
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
+
+from ansible.executor.task_executor import TaskExecutor
+from ansible.executor.task_queue_manager import FinalQueue
+from ansible.plugins import loader as plugins
+from ansible.plugins import strategy
+
+from opwright_worker.core import TAGGED, forget_kubernetes_configuration, is_known, replace
+from opwright_worker.lessons import Lessons
+from opwright_worker.plugin_state import PluginState
+from opwright_worker.settings import Settings
+from opwright_worker.shortcuts import Shortcut
+
+if TAGGED:
+    from ansible._internal._task import TaskContext
+    from ansible.executor.task_result import _RawTaskResult
+else:
+    from ansible.template.vars import AnsibleJ2Vars
+
+WORKER_PARAMETERS = list(inspect.signature(strategy.WorkerProcess).parameters)
+EXECUTOR_PARAMETERS = list(inspect.signature(TaskExecutor).parameters)
+LOCAL = ("local", "ansible.builtin.local")
+
+
+def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
+    return Tasks()
+
+
+class Tasks(Shortcut):
+    def __init__(self) -> None:
+        self.strategy: Any = None
+        self.plugin_state = PluginState()
+        # The containers that the running task can change, with what they held. None outside a task.
+        self.exposed: dict[int, tuple[Any, Any]] | None = None
+        replace(strategy.StrategyBase, "_queue_task", self.queue_task)
+        replace(strategy, "WorkerProcess", self.new_worker)
+        if not TAGGED:
+            replace(AnsibleJ2Vars, "__getitem__", self.read_variable)
+
+    def queue_task(self, stock: Callable[..., None], queuing: Any, *args: Any, **kwargs: Any) -> None:
+        self.strategy = queuing
+        stock(queuing, *args, **kwargs)
+
+    def new_worker(self, stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        given = dict(zip(WORKER_PARAMETERS, args), **kwargs)
+        return InlineWorker(self, given) if self.is_plain(given["task"], given["task_vars"]) else stock(*args, **kwargs)
+
+    def is_plain(self, task: Any, variables: dict[str, Any]) -> bool:
+        # Several hosts run side by side, and a timeout is an alarm that a module could swallow.
+        if len(self.strategy._workers) > 1 or task.async_val or task.timeout or task.become or variables.get("ansible_become"):
+            return False
+        if variables.get("ansible_connection") not in LOCAL or task.delegate_to not in (None, "localhost", "127.0.0.1"):
+            return False
+        # A pause prompts through the real worker's queue.
+        if "{" in task.action or task.action.endswith("pause") or self.plugin_state.may_leak():
+            return False
+        module = plugins.module_loader.find_plugin_with_context(task.action, collection_list=task.collections)
+        action = plugins.action_loader.find_plugin(module.action_plugin or task.action, collection_list=task.collections)
+        return not action or is_known(action)
+
+    def read_variable(self, stock: Callable[..., Any], variables: Any, name: str) -> Any:
+        """Any other variable reaches a template as a copy, but `vars` as the originals."""
+        value = stock(variables, name)
+        if name == "vars" and self.exposed is not None:
+            self.expose(value, self.exposed)
+        return value
+
+    def expose(self, value: Any, exposed: dict[int, tuple[Any, Any]]) -> None:
+        if isinstance(value, (dict, list)) and id(value) not in exposed:
+            exposed[id(value)] = value, value.copy()
+            for item in value.values() if isinstance(value, dict) else value:
+                self.expose(item, exposed)
+
+    @contextlib.contextmanager
+    def as_if_forked(self, loader: Any) -> Iterator[None]:
+        self.exposed, files = {}, loader._FILE_CACHE
+        loader._FILE_CACHE = files.copy()
+        forget_kubernetes_configuration()
+        try:
+            yield
+        finally:
+            for container, content in self.exposed.values():
+                container.clear()
+                (container.update if isinstance(container, dict) else container.extend)(content)
+            self.exposed, loader._FILE_CACHE = None, files
+
+
+class InlineWorker:
+    """Stands in for a WorkerProcess that has ended by the time that start() returns."""
+
+    exitcode = 0
+
+    def __init__(self, tasks: Tasks, given: dict[str, Any]) -> None:
+        self.tasks, self.given = tasks, given
+
+    def is_alive(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        pass
+
+    def start(self) -> None:
+        given, queue = self.given, DirectQueue(self.tasks.strategy)
+        task, variables = copy_task(given["task"]), dict(given["task_vars"])
+        if "ansible_facts" in variables:
+            variables["ansible_facts"] = variables["ansible_facts"].copy()
+        given.update(task=task, job_vars=variables, play_context=given["play_context"].copy(), final_q=queue, new_stdin=None)
+
+        def send(result: dict[str, Any], fields: dict[str, Any]) -> None:
+            if TAGGED:
+                queue.send_task_result(_RawTaskResult(given["host"], task, result, fields))
+            else:
+                queue.send_task_result(given["host"].name, task._uuid, result, task_fields=fields)
+
+        with self.tasks.as_if_forked(given["loader"]), TaskContext(task) if TAGGED else contextlib.nullcontext():
+            try:
+                result = TaskExecutor(*(given[name] for name in EXECUTOR_PARAMETERS)).run()
+                send(result, task.dump_attrs())
+            except Exception as problem:
+                send({"failed": True, "msg": str(problem), "exception": traceback.format_exc()}, {})
+        self.given = {}
+
+
+def copy_task(task: Any) -> Any:
+    """The executor rewrites a task and its parents. In the parents it only rebinds attributes."""
+    copied = child = task.copy(exclude_parent=True, exclude_tasks=True)
+    parent = task._parent
+    while parent is not None:
+        child._parent = object.__new__(type(parent))
+        child = child._parent
+        vars(child).update(vars(parent))
+        parent = parent._parent
+    return copied
+
+
+class DirectQueue(FinalQueue):  # type: ignore[misc]
+    """Hands a copy of each message to the strategy at once, so that the strategy never sleeps."""
+
+    def __init__(self, receiver: Any) -> None:
+        self.receiver = receiver
+        self.pending: list[Any] = []
+
+    def put(self, message: Any) -> None:
+        self.pending.append(pickle.loads(ForkingPickler.dumps(message)))
+        # The real thread knows nothing of the task's context either.
+        contextvars.Context().run(strategy.results_thread_main, Receiver(self))
+
+    def get(self) -> Any:
+        if not self.pending:
+            raise EOFError
+        return self.pending.pop()
+
+
+class Receiver:
+    """The strategy, with another queue."""
+
+    def __init__(self, queue: DirectQueue) -> None:
+        self._final_q = queue
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._final_q.receiver, name)
