@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import json
 import os
@@ -14,6 +15,13 @@ from opwright_worker import components, keeper, play
 from opwright_worker.settings import Settings
 
 CONTROL_FD = 3
+
+
+def reap(*_: object) -> None:
+    """Waits for the keepers. Ignoring the signal would also leave the runs out of this process's CPU time."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def main() -> None:
@@ -32,7 +40,7 @@ def main() -> None:
             report["warnings"].append(f"every run starts stock Ansible, which is much slower: {problem}")
     control.sendall(json.dumps({**report, "warm": bool(warm)}).encode() + b"\n")
 
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, reap)
     while connections := socket.recv_fds(control, 1, 1)[1]:
         if warm:
             warm.learn()
