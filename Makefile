@@ -15,7 +15,7 @@ KUBE_LDFLAGS = -s -w -X $(KUBE_STAMP).gitVersion=$(KUBE_VERSION) -X $(KUBE_STAMP
 	-X $(KUBE_STAMP).gitMajor=1 -X $(KUBE_STAMP).gitMinor=$(word 2,$(subst ., ,$(KUBE_VERSION)))
 
 .NOTPARALLEL:
-.PHONY: build programs sandbox demo test test-tools lint help
+.PHONY: build programs sandbox demo demo-ansible test test-tools lint help
 
 build: programs sandbox ## Build every program into bin/
 
@@ -29,16 +29,25 @@ sandbox:
 demo: build ## Show a Helm operator at work on the sandbox
 	go run ./examples/demo helm
 
+demo-ansible: build .tools/ansible-2.20/provided ## Show an Ansible operator that watches Secrets
+	PATH='$(CURDIR)/.tools/ansible-2.20/bin':"$$PATH" go run ./examples/demo ansible
+
 # The end-to-end tests mostly wait, and run programs that Go's test cache knows nothing of.
 test: build test-tools ## Run all tests; TESTFLAGS='-run Name' picks some
 	go test -count=1 -parallel=8 -timeout=20m $(TESTFLAGS) ./...
 
-test-tools:
+test-tools: .tools/ansible-2.17/provided .tools/ansible-2.20/provided
 	go build -o .tools/helm helm.sh/helm/v4/cmd/helm
 
-lint: .tools/golangci-lint-$(GOLANGCI_LINT_VERSION) ## Run the linters
+lint: .tools/golangci-lint-$(GOLANGCI_LINT_VERSION) .tools/linters/provided ## Run the linters
 	$< run
 	cd sandbox && ../$< run
+	.tools/linters/bin/ruff check --no-cache
+	.tools/linters/bin/ruff format --no-cache --check
+	.tools/linters/bin/mypy --cache-dir .tools/mypy-cache
+
+.tools/%/provided: hack/provide-python.sh
+	@mkdir -p .tools && hack/provide-python.sh $*
 
 .tools/golangci-lint-%:
 	GOBIN='$(CURDIR)/.tools' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*

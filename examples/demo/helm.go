@@ -15,9 +15,6 @@ import (
 const period = time.Second
 
 func helmStory(s *stage) []scene {
-	sample := func(apiVersion, kind string) cluster.Ref {
-		return cluster.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: "sample"}
-	}
 	greeter, settings := sample("demo.opwright.io/v1", "Greeter"), sample("v1", "ConfigMap")
 	secret, deployment := sample("v1", "Secret"), sample("apps/v1", "Deployment")
 	r := &release{stage: s, secret: secret}
@@ -46,13 +43,7 @@ func helmStory(s *stage) []scene {
 			r.expect(2),
 		)},
 		{fmt.Sprintf("Idle: change nothing, with a periodic pass every %s", period), inOrder(
-			func() error {
-				requests, err := s.requestsDuring(5 * period)
-				if requests > 0 {
-					return errors.New("an idle operator should make no request")
-				}
-				return err
-			},
+			func() error { return s.expectNoRequests(5 * period) },
 			r.expect(2),
 		)},
 		{"Delete the Greeter", inOrder(

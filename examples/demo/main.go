@@ -10,10 +10,18 @@ import (
 	"syscall"
 )
 
-var stories = map[string]func(*stage) []scene{"helm": helmStory}
+type story struct {
+	flags  []string
+	scenes func(*stage) []scene
+}
+
+var stories = map[string]story{
+	"helm":    {[]string{"--reconcile-period=" + period.String()}, helmStory},
+	"ansible": {[]string{"--proxy-port=0"}, ansibleStory},
+}
 
 func main() {
-	if len(os.Args) != 2 || stories[os.Args[1]] == nil {
+	if len(os.Args) != 2 || stories[os.Args[1]].scenes == nil {
 		fmt.Fprintln(os.Stderr, "Usage: demo EXAMPLE, from the repository's root, where EXAMPLE is a folder under examples/")
 		os.Exit(2)
 	}
@@ -34,7 +42,7 @@ func play(example string) (err error) {
 	defer stop()
 	s := &stage{ctx: ctx, example: example}
 	defer func() { err = errors.Join(err, s.close(err != nil)) }()
-	for i, scene := range append([]scene{{"Start a control plane and the operator", s.open}}, stories[example](s)...) {
+	for i, scene := range append([]scene{{"Start a control plane and the operator", s.open}}, stories[example].scenes(s)...) {
 		fmt.Printf("\n%d. %s\n", i+1, scene.title)
 		if err := scene.play(); err != nil {
 			return fmt.Errorf("%s: %w", scene.title, err)

@@ -31,6 +31,10 @@ type stage struct {
 	told     []types.UID // events
 }
 
+func sample(apiVersion, kind string) cluster.Ref {
+	return cluster.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: "sample"}
+}
+
 func say(format string, args ...any) { fmt.Printf("   "+format+"\n", args...) }
 
 func (s *stage) open() (err error) {
@@ -53,8 +57,8 @@ func (s *stage) open() (err error) {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(program, "run", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--reconcile-period="+period.String())
-	cmd.Dir, cmd.Env = filepath.Join("examples", s.example), append(os.Environ(), "KUBECONFIG="+s.account.Kubeconfig, "WATCH_NAMESPACE="+namespace)
+	cmd := exec.Command(program, append([]string{"run", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, stories[s.example].flags...)...)
+	cmd.Dir, cmd.Env = filepath.Join("examples", s.example), append(os.Environ(), "KUBECONFIG="+s.account.Kubeconfig, "WATCH_NAMESPACE="+namespace, "TMPDIR="+s.Dir)
 	say("Running %s-operator in %s, under the role in its config/rbac.yaml.", s.example, cmd.Dir)
 	s.operator, err = testbed.Run(cmd, s.Dir)
 	return err
@@ -152,18 +156,21 @@ func (s *stage) tell(reason string) error {
 	})
 }
 
-// requestsDuring counts what the operator asks of the API server while nothing happens.
-func (s *stage) requestsDuring(rest time.Duration) (int, error) {
+// expectNoRequests counts what the operator asks of the API server while nothing happens.
+func (s *stage) expectNoRequests(rest time.Duration) error {
 	// The last step's own requests may still be under way.
 	time.Sleep(500 * time.Millisecond)
 	before, err := s.account.Requests()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	time.Sleep(rest)
 	after, err := s.account.Requests()
 	say("The API server logged %d requests from the operator in %s, and %d before.", len(after)-len(before), rest, len(before))
-	return len(after) - len(before), err
+	if len(after) > len(before) {
+		return errors.New("an idle operator should make no request")
+	}
+	return err
 }
 
 func since(began time.Time) time.Duration { return time.Since(began).Round(time.Millisecond) }

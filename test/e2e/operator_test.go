@@ -45,6 +45,9 @@ func (w *world) start(flags ...string) *operator {
 	w.Helper()
 	o := &operator{w: w, metrics: address(), probes: address()}
 	args := []string{"run", "--reconcile-period=0", "--zap-log-level=debug", "--metrics-bind-address=" + o.metrics, "--health-probe-bind-address=" + o.probes}
+	if w.runtime == "ansible-operator" {
+		args = append(args, "--proxy-port=0")
+	}
 	var err error
 	o.Process, err = testbed.Run(w.command(append(args, flags...)...), sandbox.Dir)
 	w.must(err)

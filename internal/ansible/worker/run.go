@@ -39,6 +39,10 @@ type Event struct {
 	Host, Task, Path, Action, Message string
 	Hosts                             map[string]Counts
 	Code                              int
+	// Hidden says that no_log holds for a result, or may hold for a task.
+	Hidden bool
+	// OthersFollow says that results of the task are still to come from other hosts.
+	OthersFollow bool
 }
 
 // Counts is one host's line of the recap.
@@ -59,7 +63,7 @@ func (w *Worker) Run(ctx context.Context, request Request, tell func(Event)) (co
 		_ = conn.CloseWrite()
 		_ = conn.SetReadDeadline(time.Now().Add(killPatience))
 	})()
-	group := 0
+	group, tell := 0, censor(tell)
 	for event := range events(bufio.NewReader(conn), []byte(request.Mark)) {
 		switch event.Type {
 		case "process":

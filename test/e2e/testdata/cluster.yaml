@@ -14,3 +14,15 @@ rules:
     resources: [secrets, configmaps, services, serviceaccounts, pods, jobs, deployments, statefulsets, priorityclasses, gadgets]
     verbs: [get, list, watch, create, update, patch, delete]
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, create]}
+---
+# What the Ansible tests' own tasks need beyond that.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tasks
+rules:
+  - {apiGroups: ["*"], resources: [webs, webs/status, deployments/scale], verbs: [get, update, patch, delete]}
+  - {apiGroups: [""], resources: [events], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [deletecollection]}
+  - {apiGroups: [""], resources: [pods/exec, pods/log], verbs: [get, create]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [patch]}

@@ -77,9 +77,9 @@ class Caches(Shortcut):
         self.documents.append(stored)
         return pickle.loads(stored)
 
-    def fold(self, stock: Callable[..., Any], node: Any, context: Any = None) -> Any:
+    def fold(self, stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """Jinja runs a filter on a constant while it compiles. Cached, `random` and `strftime` would freeze."""
-        value = stock(node, context)
+        value = stock(*args, **kwargs)
         self.folded = True
         return value
 

@@ -31,19 +31,33 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         # Taken out, so that a playbook which a task starts does not speak for this one.
         self.mark = os.environ.pop("OPWRIGHT_EVENT_MARK", "")
         self.disabled = not self.mark
+        self.running: set[str] = set()
 
     def tell(self, event: str, **fields: Any) -> None:
         sys.stdout.write(f"{self.mark}{json.dumps({'event': event, **fields})}\n")
         sys.stdout.flush()
 
     def tell_result(self, event: str, result: Any, message: str = "") -> None:
-        task = result._task
-        self.tell(event, host=result._host.name, task=task.get_name(), path=task.get_path(), message=shorten(message))
+        task, hidden = result._task, any("censored" in each for each in (result._result, *items(result._result)))
+        if event != "debug":
+            self.running.discard(result._host.name)
+        self.tell(
+            event,
+            host=result._host.name,
+            task=task.get_name(),
+            path=task.get_path(),
+            message=shorten(message),
+            hidden=hidden,
+            othersFollow=bool(self.running),
+        )
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False) -> None:
-        self.tell("task", task=task.get_name(), path=task.get_path(), action=short_action(task))
+        self.tell("task", task=task.get_name(), path=task.get_path(), action=short_action(task), hidden=bool(task.no_log))
 
     v2_playbook_on_handler_task_start = v2_playbook_on_task_start
+
+    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        self.running.add(host.name)
 
     def v2_runner_on_ok(self, result: Any) -> None:
         if "results" not in result._result and not (result._task.loop or result._task.loop_with):
@@ -85,11 +99,14 @@ def describe(result: dict[str, Any], key: str) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
+def items(result: dict[str, Any]) -> list[dict[str, Any]]:
+    results = result.get("results")
+    return [item for item in results if isinstance(item, dict)] if isinstance(results, list) else []
+
+
 def failure(result: dict[str, Any]) -> str:
-    items = result.get("results")
-    failed = [item for item in items if isinstance(item, dict) and item.get("failed")] if isinstance(items, list) else []
-    if failed:
+    if failed := [item for item in items(result) if item.get("failed")]:
         return "; ".join(dict.fromkeys(map(failure, failed)))
     # A command says only that it failed, and a crashed module only where to look.
     last_words = str(result.get("stderr") or result.get("module_stderr") or "").strip().rpartition("\n")[2]
-    return ": ".join(filter(None, (describe(result, "msg"), last_words))) or "unknown playbook failure"
+    return ": ".join(filter(None, (describe(result, "msg") or describe(result, "reason"), last_words))) or "unknown playbook failure"

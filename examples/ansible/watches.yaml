@@ -1,0 +1,6 @@
+- version: v1
+  kind: Secret
+  role: publish
+  selector:
+    matchLabels:
+      demo.opwright.io/publish: "true"

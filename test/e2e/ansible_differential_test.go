@@ -1,0 +1,210 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/opwright/opwright/internal/testbed"
+)
+
+var (
+	// Fields that differ between any two runs, whoever makes them.
+	incidental = strings.Fields(`start end delta stop duration atime mtime ctime inode version uid resourceVersion creationTimestamp time
+		ansible_job_id results_file attempts _original_basename exception module_stderr deprecations`)
+	incidentalText = regexp.MustCompile(`/tmp/[^"' ]*/ansible-operator/[^"' ]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-f]+|` +
+		`Paused for [\d.]+|'(Date|Audit-Id)': '[^']*'|<frame at[^"]*`)
+)
+
+func withoutIncidental(value any) any {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			withoutIncidental(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			gathered := key == "ansible_facts" && strings.Contains(fmt.Sprint(item), "ansible_date_time")
+			if withoutIncidental(item); gathered || slices.Contains(incidental, key) {
+				delete(value, key)
+			}
+		}
+	}
+	return value
+}
+
+// play runs the playbook once for a new resource. It returns each task's result and then the objects that are there.
+func (w *world) play(spec string) (lines []string) {
+	w.Helper()
+	w.write("record", "")
+	w.must(os.RemoveAll(w.path("work")))
+	w.write("work/.keep", "")
+	w.web("a", spec)
+	// Plain Ansible starts a Python for every task.
+	w.must(testbed.Until(w.Context(), 5*patience, func() (bool, error) { return w.condition("Web a", "Ready").Type != "", nil }))
+	w.reports("Web a", "Ready=True")
+	var values []any
+	for line := range strings.Lines(w.read("record")) {
+		var entry map[string]any
+		w.must(json.Unmarshal([]byte(line), &entry))
+		// How often a task had to wait for something else depends on the moment.
+		if entry["outcome"] != "retry" || !strings.Contains(line, "censored") {
+			values = append(values, entry)
+		}
+	}
+	for _, object := range w.list("ConfigMap", "") {
+		values = append(values, object.Object)
+	}
+	for _, value := range values {
+		text, err := json.Marshal(withoutIncidental(value))
+		w.must(err)
+		lines = append(lines, incidentalText.ReplaceAllString(string(text), "*"))
+	}
+	w.delete("Web a")
+	w.goes("Web a", "ConfigMap web")
+	return lines
+}
+
+func TestAnsibleWarmWorkerEqualsPlainAnsible(t *testing.T) {
+	folder := filepath.Join(root, "test/e2e/testdata/differential")
+	onEachAnsible(t, func(t *testing.T, version string) {
+		t.Parallel()
+		for playbook, tasks := range map[string]int{"control.yml": 40, "host.yml": 24, "kubernetes.yml": 18, "stateful/state.yml": 4} {
+			t.Run(playbook, func(t *testing.T) {
+				w := ansibleWorldOn(t, version)
+				other, credentials := otherServer(w)
+				w.write("watches.yaml", fmt.Sprintf("- {group: $GROUP, version: v1, kind: Web, playbook: %q, vars: {dir: %q, group: $GROUP, other_server: %q}}",
+					filepath.Join(folder, playbook), w.path("work"), other))
+				w.env = append(w.env, "RECORD="+w.path("record"), "ANSIBLE_CALLBACK_PLUGINS="+folder+"/callback_plugins", "ANSIBLE_GATHERING=implicit",
+					"PYTHONDONTWRITEBYTECODE=1")
+				const spec = `{settings: {port: 80, text: "it's {{ text }} \\ \"é\"", ratio: 0.5, none: [], flag: true}}`
+				plain := w.start("--warm-worker=false")
+				want, sent := w.play(spec), credentials()
+				w.must(plain.Stop())
+				if len(want) < tasks {
+					t.Fatalf("plain Ansible recorded only %d results", len(want))
+				}
+				w.contains("the log", w.startAndWait().Output(), `"warm":true`)
+				// The second run has what the first left in the caches.
+				for _, run := range []string{"first", "second"} {
+					got := w.play(spec)
+					w.equal("the number of results in the "+run+" run", len(got), len(want))
+					w.equal("the credentials that the other server got", credentials(), sent)
+					for i := range min(len(got), len(want)) {
+						if got[i] != want[i] {
+							t.Errorf("the %s warm run gives\n%s\nand plain Ansible\n%s", run, got[i], want[i])
+						}
+					}
+				}
+			})
+		}
+	})
+}
+
+func (w *world) startAndWait(flags ...string) *operator {
+	o := w.start(flags...)
+	o.probed(http.StatusOK)
+	return o
+}
+
+// otherServer stands for a second cluster. It refuses everything, and tells which credentials it has got since it was last asked.
+func otherServer(w *world) (url string, credentials func() []string) {
+	var mu sync.Mutex
+	var got []string
+	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		got = append(got, request.Header.Get("Authorization"))
+		reply.WriteHeader(http.StatusTeapot)
+	}))
+	w.Cleanup(server.Close)
+	w.write("other.kubeconfig", `{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c, user: c}}],
+	  clusters: [{name: c, cluster: {server: "`+server.URL+`"}}], users: [{name: c, user: {token: other-token}}]}`)
+	return server.URL, func() []string {
+		mu.Lock()
+		defer mu.Unlock()
+		defer func() { got = nil }()
+		return slices.Compact(got)
+	}
+}
+
+func TestAnsibleRunsShareNothing(t *testing.T) {
+	onEachAnsible(t, func(t *testing.T, version string) {
+		w := ansibleWorldOn(t, version, `
+- assert: {that: [remembered is not defined, "ansible_facts == {}", "not (lookup('env', 'TMPDIR') + '/left') is exists"]}
+- set_fact: {remembered: x, cacheable: true}
+- copy: {content: x, dest: "{{ lookup('env', 'TMPDIR') }}/left"}`, report(`drawn: [
+  "{{ 1000000000 | random }}", "{{ 'abcdefghijklmnop' | list | shuffle | join }}", "{{ lookup('password', '/dev/null') }}",
+  "{{ now().isoformat() }}", "{{ 0 | task_ids }}", "{{ lookup('file', lookup('env', 'KUBECONFIG')) | hash('sha1') }}"],
+  greeting: "{{ greeting }}", in_parent: "{{ 0 | parent_cache | select('search', 'pri' ~ 'vate') | list | length }}",
+  cached: "{{ 0 | parent_cache | select('search', 'is exists') | list | length > 1 }}"`))
+		w.write("roles/web/filter_plugins/peek.py", `# opwright: stateless
+import sys
+import ansible.utils.vars
+def cache():
+    frame = sys._getframe()
+    while "lessons" not in getattr(frame.f_locals.get("self"), "__dict__", {}):
+        frame = frame.f_back
+    return frame.f_locals["self"].lessons.cache
+class FilterModule:
+    def filters(self):
+        return {"parent_cache": lambda _: [key[0] for key in cache()], "task_ids": lambda _: ansible.utils.vars.random_int}
+`)
+		w.watchRole("markUnsafe: false")
+		w.start()
+		seen := map[string]bool{}
+		for _, name := range []string{"a", "b", "c"} {
+			w.web(name, `{greeting: "{{ 'private' }} private"}`)
+			w.ready(name)
+			for _, value := range strings.Fields(w.field("Web "+name, ".status.drawn[*]")) {
+				seen[value] = true
+			}
+		}
+		w.equal("different values", len(seen), 18)
+		w.is("Web c", ".status.greeting", "private private")
+		w.equal("whether the role's text is cached", strings.ToLower(w.field("Web c", ".status.cached")), "true")
+		w.is("Web c", ".status.in_parent", "0")
+
+		w.role(report("greeting: edited"))
+		w.change("c", "{greeting: x}")
+		w.is("Web c", ".status.greeting", "edited")
+	})
+}
+
+func TestAnsibleEachShortcutCanBeTurnedOff(t *testing.T) {
+	w := ansibleWorld(t, "- command: 'true'", greet)
+	w.refuses([]string{"modules, tempdirs"}, "--warm-worker-skip=all")
+	w.web("a", "{}")
+	for _, skip := range []string{"modules", "tempdirs,tasks", "caches,waits,discovery"} {
+		o := w.start("--warm-worker-skip=" + skip)
+		o.ran(1, "the start")
+		w.ready("a")
+		o.Kill()
+	}
+}
+
+func TestAnsibleProjectMayBringItsOwnUtilCollection(t *testing.T) {
+	w := ansibleWorld(t, "- operator_sdk.util.osdk_metric: {}")
+	// Like the real one, it posts to a fixed port with requests, and sends no credential of its own.
+	w.write("installed/ansible_collections/operator_sdk/util/plugins/modules/osdk_metric.py", `
+from ansible.module_utils.basic import AnsibleModule
+import requests
+def main():
+    reply = requests.post("http://localhost:5050/metrics", json={"name": "theirs", "description": "x", "gauge": {"set": 3, "add": None}})
+    AnsibleModule({}).exit_json(failed=not reply.ok)
+if __name__ == "__main__":
+    main()`)
+	w.equal("the metric", w.install("{}", "--ansible-collections-path=installed").metric("theirs"), 3)
+	reply, err := http.Post("http://127.0.0.1:5050/metrics", "application/json", strings.NewReader("{}"))
+	w.must(err)
+	defer reply.Body.Close()
+	w.equal("the answer to no credential", reply.StatusCode, http.StatusUnauthorized)
+}

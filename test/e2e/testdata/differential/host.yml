@@ -1,0 +1,25 @@
+- hosts: localhost
+  tasks:
+    - debug: {msg: "{{ ansible_facts.keys() | sort }} {{ ansible_facts.system }} {{ ansible_facts.python.version }} {{ ansible_facts.mounts | length }}"}
+    - file: {path: "{{ dir }}/sub", state: directory, mode: "0750"}
+    - template: {src: text.j2, dest: "{{ dir }}/sub/text", mode: "0640"}
+    - template: {src: text.j2, dest: "{{ dir }}/sub/text", mode: "0640"}
+    - {lineinfile: {path: "{{ dir }}/sub/text", line: added}, check_mode: true, diff: true}
+    - lineinfile: {path: "{{ dir }}/sub/text", line: added}
+    - slurp: {src: "{{ dir }}/sub/text"}
+    - stat: {path: "{{ dir }}/sub/text"}
+    - find: {paths: "{{ dir }}/sub"}
+    - debug: {msg: "{{ lookup('file', dir + '/sub/text') }} {{ lookup('template', 'text.j2') }} {{ lookup('pipe', 'pwd') }}"}
+    - command: pwd
+    - command: {cmd: pwd, chdir: "{{ dir }}/sub"}
+    - {shell: 'echo "$GIVEN"; umask; yes | head -1', environment: {GIVEN: "it's {{ settings.port }}"}}
+    - {name: The environment of the last task is gone, shell: 'echo "[$GIVEN]"'}
+    - {name: A variable that Python reads as it starts, setup: {filter: ansible_date_time, gather_subset: min}, environment: {TZ: XYZ-5}}
+    - debug: {var: ansible_facts.date_time.tz}
+    - {shell: echo out; echo err >&2; exit 3, ignore_errors: true}
+    - {command: {cmd: cat, stdin: fed}}
+    - {file: {path: "{{ dir }}", state: sideways}, ignore_errors: true}
+    - {ping: {data: crash}, ignore_errors: true}
+    - {command: id -un, become: true, become_method: su, become_user: "{{ ansible_facts.user_id }}"}
+    - own_module: {text: mine}
+    - file: {path: "{{ dir }}/sub", state: absent}

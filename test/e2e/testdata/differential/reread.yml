@@ -1,0 +1,3 @@
+- copy: {content: "from_file: {{ item }}", dest: "{{ dir }}/vars.yml"}
+- include_vars: "{{ dir }}/vars.yml"
+- debug: {var: from_file}

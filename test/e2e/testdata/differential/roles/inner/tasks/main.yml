@@ -1,0 +1,1 @@
+- {name: "Inner {{ size }}", debug: {msg: "{{ role_name }} {{ size }}"}}
