@@ -14,11 +14,15 @@ const (
 	running    = "Running"
 	successful = "Successful"
 	failure    = "Failure"
+
+	runningMessage = "Running reconciliation"
 )
 
 func reportStart(p *operator.Pass) {
-	lower(p, successful)
-	p.Status.Rewrite(status.True(running, "Running", "Running reconciliation"), nil)
+	if last := status.Find(p.Latest(), successful); last.Status == metav1.ConditionTrue {
+		p.Status.Rewrite(status.False(successful, last.Reason, last.Message), nil)
+	}
+	p.Status.Rewrite(status.True(running, running, runningMessage), nil)
 }
 
 func reportEnd(p *operator.Pass, o outcome) {
@@ -35,18 +39,9 @@ func reportEnd(p *operator.Pass, o outcome) {
 		p.Status.Rewrite(status.False(failure, "", ""), nil)
 		return
 	}
-	lower(p, running)
+	p.Status.Rewrite(status.False(running, running, runningMessage), nil)
 	p.Status.Rewrite(status.True(failure, "Failed", o.err.Error()), result)
 	if o.counts != nil {
 		p.Status.Rewrite(status.False(successful, "", ""), nil)
-	} else {
-		lower(p, successful)
-	}
-}
-
-// lower makes a condition false if it is there, and keeps its text.
-func lower(p *operator.Pass, kind string) {
-	if found := status.Find(p.Latest(), kind); found.Status == metav1.ConditionTrue {
-		p.Status.Rewrite(status.False(kind, found.Reason, found.Message), nil)
 	}
 }

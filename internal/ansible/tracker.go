@@ -49,7 +49,8 @@ func (t *tracker) Before(call *proxy.Call) {
 	case call.DryRun:
 	case !call.Writes():
 		t.noteInput(call)
-	case call.ID() == t.Owner.ID() && call.Verb == "delete":
+	case call.ID() == t.Owner.ID() && (call.Verb == "delete" || call.Subresource == "" && t.Resource.GetDeletionTimestamp() != nil):
+		// An edit to a resource that is being deleted may take off its finalizer.
 		t.deletesOwner.Store(true)
 	case t.touched[call.ID()]:
 		t.Dependents.Check(t.feed, t.followed[call.ID()])
@@ -146,7 +147,7 @@ func (t *tracker) reread(ref cluster.Ref) {
 	if !ok {
 		return
 	}
-	if object, err := t.Pass.Client.Find(t.ctx, known); object != nil {
+	if object, err := t.Client.Find(t.ctx, known); object != nil {
 		t.follow(object)
 	} else if err == nil {
 		t.forget(ref)

@@ -183,7 +183,7 @@ func TestAnsibleEachShortcutCanBeTurnedOff(t *testing.T) {
 	w := ansibleWorld(t, "- command: 'true'", greet)
 	w.refuses([]string{"modules, tempdirs"}, "--warm-worker-skip=all")
 	w.web("a", "{}")
-	for _, skip := range []string{"modules", "tempdirs,tasks", "caches,waits,discovery"} {
+	for _, skip := range []string{"modules", "tempdirs,tasks", "caches,copies,waits,discovery"} {
 		o := w.start("--warm-worker-skip=" + skip)
 		o.ran(1, "the start")
 		w.ready("a")

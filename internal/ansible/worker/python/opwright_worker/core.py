@@ -19,11 +19,17 @@ TAGGED = VERSION >= (2, 19)
 
 ANSIBLE_FOLDER = os.path.dirname(ansible.__file__) + os.sep
 KNOWN_COLLECTION = re.compile(r"/ansible_collections/(kubernetes/core|operator_sdk/util|opwright/runtime)/")
+PUBLISHED_COLLECTION = re.compile(r"/ansible_collections/(ansible|community)/")
 
 
 def is_known(path: str) -> bool:
     """Whether a file is of the code that the shortcuts are tested with."""
     return path.startswith(ANSIBLE_FOLDER) or bool(KNOWN_COLLECTION.search(path))
+
+
+def is_published(path: str) -> bool:
+    """Whether a file is known, or of Ansible's widely used collections and so not the project's own."""
+    return is_known(path) or bool(PUBLISHED_COLLECTION.search(path))
 
 
 def replace(holder: Any, name: str, replacement: Callable[..., Any]) -> None:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ansible.plugins import loader
 
-from opwright_worker.core import ANSIBLE_FOLDER, is_known, replace
+from opwright_worker.core import ANSIBLE_FOLDER, is_published, replace
 from opwright_worker.settings import Settings
 
 MAX_CACHE_BYTES = 32 << 20
@@ -79,7 +79,7 @@ class Lessons:
     def may_import(self, name: str) -> bool:
         # A plugin of the project is filed under ansible.plugins too, so the file decides.
         path = getattr(sys.modules.get(name), "__file__", None) or ""
-        if is_known(path):
+        if is_published(path):
             return self.shares_collections or path.startswith(ANSIBLE_FOLDER)
         return name.partition(".")[0] in sys.stdlib_module_names
 

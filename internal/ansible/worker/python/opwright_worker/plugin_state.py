@@ -10,7 +10,7 @@ from typing import Any
 
 from ansible.plugins import loader
 
-from opwright_worker.core import is_known, replace
+from opwright_worker.core import is_published, replace
 
 TEMPLATE_LOADERS = (loader.filter_loader, loader.test_loader, loader.lookup_loader)
 # A plugin that has this comment is taken at its word.
@@ -36,7 +36,7 @@ class PluginState:
 
     def note_loaded(self, stock: Callable[..., None], kind: Any, name: str, module: Any, path: str) -> None:
         """There are too many collections to read ahead, so theirs are read as they are loaded."""
-        if kind in TEMPLATE_LOADERS and path not in self.read and "/ansible_collections/" in path and not is_known(path):
+        if kind in TEMPLATE_LOADERS and path not in self.read and "/ansible_collections/" in path and not is_published(path):
             self.read.add(path)
             self.leaks = self.leaks or keeps_state(Path(path))
         stock(kind, name, module, path)

@@ -21,11 +21,22 @@ if TAGGED:
     from ansible._internal._templating._jinja_bits import _TemplateCompileContext
     from ansible.module_utils._internal._datatag import AnsibleTagHelper
 
-COMPILE_OPTIONS = (
-    "block_start_string block_end_string variable_start_string variable_end_string comment_start_string "
-    "comment_end_string line_statement_prefix line_comment_prefix trim_blocks lstrip_blocks newline_sequence "
-    "keep_trailing_newline optimized autoescape"
-).split()
+COMPILE_OPTIONS = [
+    "block_start_string",
+    "block_end_string",
+    "variable_start_string",
+    "variable_end_string",
+    "comment_start_string",
+    "comment_end_string",
+    "line_statement_prefix",
+    "line_comment_prefix",
+    "trim_blocks",
+    "lstrip_blocks",
+    "newline_sequence",
+    "keep_trailing_newline",
+    "optimized",
+    "autoescape",
+]
 # What Ansible wraps around a file's text to evaluate it as a condition or a variable.
 WRAPPED = re.compile(r"\{% if (.*) %\} True \{% else %\} False \{% endif %\}|\{\{(.*)\}\}", re.DOTALL)
 # Ansible's own templates, and the inventory's.
@@ -124,7 +135,11 @@ class Caches(Shortcut):
             texts.add(essence(text.partition("\n")[2] if text.startswith("#jinja2:") else text))
         for key, code in self.compiled.items():
             inner = WRAPPED.fullmatch(key[0])
-            if essence(key[0]) in texts or inner and essence(inner[1] or inner[2] or "") in texts or PLAIN_NAME.fullmatch(key[0]):
+            if (
+                essence(key[0]) in texts
+                or (inner and essence(inner[1] or inner[2] or "") in texts)
+                or PLAIN_NAME.fullmatch(key[0])
+            ):
                 self.lessons.shared[key] = marshal.dumps(code)
 
 

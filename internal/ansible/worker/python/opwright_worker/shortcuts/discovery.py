@@ -34,7 +34,9 @@ class Discovery(Shortcut):
     def begin(self, request: Request) -> None:
         self.request = request
 
-    def new_client(self, stock: Callable[..., None], new: Any, client: Any, cache_file: Any = None, discoverer: Any = None) -> None:
+    def new_client(
+        self, stock: Callable[..., None], new: Any, client: Any, cache_file: Any = None, discoverer: Any = None
+    ) -> None:
         request = self.request
         if request and request.discovery and not cache_file and client.configuration.host == request.proxy:
             # Each kind of discoverer has a format of its own.
@@ -43,7 +45,8 @@ class Discovery(Shortcut):
             if shared not in self.copies:
                 self.copies[shared] = cache_file, 0
                 with contextlib.suppress(OSError):
-                    self.copies[shared] = cache_file, shutil.copy2(shared, cache_file).stat().st_mtime_ns
+                    shutil.copy2(shared, cache_file)
+                    self.copies[shared] = cache_file, cache_file.stat().st_mtime_ns
         stock(new, client, cache_file, discoverer)
 
     def end(self) -> None:

@@ -111,7 +111,7 @@ def import_name(path: str) -> str:
 def uses_this_python(action: Any, task_vars: dict[str, Any]) -> bool:
     if delegate := action._task.delegate_to:
         task_vars = task_vars.get("ansible_delegated_vars", {}).get(delegate, {})
-    wanted = action._templar.template(constants.config.get_config_value("INTERPRETER_PYTHON", variables=task_vars))
+    wanted: str = action._templar.template(constants.config.get_config_value("INTERPRETER_PYTHON", variables=task_vars))
     # Two virtual environments may link to one program, so the folder counts too.
     same_folder = os.path.dirname(wanted) == os.path.dirname(sys.executable)
     return same_folder and os.path.realpath(wanted) == os.path.realpath(sys.executable)
@@ -131,7 +131,7 @@ class Call:
             return None
         path = action._shared_loader_obj.module_loader.find_plugin(module_name, "", collection_list=task.collections)
         name = import_name(path or "")
-        if name not in IN_PROCESS and name not in FORKED or not uses_this_python(action, task_vars):
+        if (name not in IN_PROCESS and name not in FORKED) or not uses_this_python(action, task_vars):
             return None
         environment: dict[str, Any] = {}
         action._compute_environment_string(environment)

@@ -13,7 +13,14 @@ DEFAULT_ADDRESS = "http://localhost:5050/metrics"
 FLAG, NUMBER = {"type": "bool"}, {"type": "float"}
 TYPES = {
     "counter": {"increment": FLAG, "add": NUMBER},
-    "gauge": {"increment": FLAG, "decrement": FLAG, "set_to_current_time": FLAG, "set": NUMBER, "add": NUMBER, "subtract": NUMBER},
+    "gauge": {
+        "increment": FLAG,
+        "decrement": FLAG,
+        "set_to_current_time": FLAG,
+        "set": NUMBER,
+        "add": NUMBER,
+        "subtract": NUMBER,
+    },
     "histogram": {"observe": NUMBER},
     "summary": {"observe": NUMBER},
 }

@@ -109,4 +109,6 @@ def failure(result: dict[str, Any]) -> str:
         return "; ".join(dict.fromkeys(map(failure, failed)))
     # A command says only that it failed, and a crashed module only where to look.
     last_words = str(result.get("stderr") or result.get("module_stderr") or "").strip().rpartition("\n")[2]
-    return ": ".join(filter(None, (describe(result, "msg") or describe(result, "reason"), last_words))) or "unknown playbook failure"
+    return (
+        ": ".join(filter(None, (describe(result, "msg") or describe(result, "reason"), last_words))) or "unknown playbook failure"
+    )

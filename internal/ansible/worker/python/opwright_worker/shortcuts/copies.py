@@ -1,0 +1,47 @@
+"""Before 2.19, each use of a variable copies all of it. This does the same copying with far fewer calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from opwright_worker.core import TAGGED, replace
+from opwright_worker.lessons import Lessons
+from opwright_worker.settings import Settings
+from opwright_worker.shortcuts import Shortcut
+
+if not TAGGED:
+    from ansible.parsing.yaml.objects import AnsibleMapping, AnsibleSequence, AnsibleUnicode
+    from ansible.template import Templar
+    from ansible.utils.unsafe_proxy import AnsibleUnsafeText
+
+    MAPS, LISTS, TEXTS = {dict, AnsibleMapping}, {list, AnsibleSequence}, {str, AnsibleUnicode}
+    NEVER_TEMPLATES = {AnsibleUnsafeText, bool, int, float, type(None)}
+
+
+def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
+    if not TAGGED:
+        replace(Templar, "template", template)
+        # Text cannot change, but deepcopy knows that only of plain str.
+        AnsibleUnicode.__deepcopy__ = AnsibleUnsafeText.__deepcopy__ = lambda text, _memo: text
+    return Shortcut()
+
+
+def template(stock: Callable[..., Any], templar: Any, *args: Any, **kwargs: Any) -> Any:
+    jinja = templar.environment
+    if (
+        kwargs
+        or len(args) != 1
+        or jinja.block_start_string[0] + jinja.variable_start_string[0] + jinja.comment_start_string[0] != "{{{"
+    ):
+        return stock(templar, *args, **kwargs)
+
+    def visit(value: Any) -> Any:
+        kind = type(value)
+        if kind in NEVER_TEMPLATES or (kind in TEXTS and "{" not in value and "#jinja2:" not in value):
+            return value
+        if kind in MAPS:
+            return {key: visit(item) for key, item in value.items()}
+        return [visit(item) for item in value] if kind in LISTS else stock(templar, value)
+
+    return visit(args[0])
