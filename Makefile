@@ -15,12 +15,17 @@ KUBE_LDFLAGS = -s -w -X $(KUBE_STAMP).gitVersion=$(KUBE_VERSION) -X $(KUBE_STAMP
 	-X $(KUBE_STAMP).gitMajor=1 -X $(KUBE_STAMP).gitMinor=$(word 2,$(subst ., ,$(KUBE_VERSION)))
 
 .NOTPARALLEL:
-.PHONY: build programs sandbox demo demo-ansible test test-tools lint help
+.PHONY: build programs runtimes sandbox demo demo-ansible test test-tools lint help
 
 build: programs sandbox ## Build every program into bin/
 
 programs:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+runtimes: ## Build the runtimes for Linux on amd64 and arm64, for `opwright image build`
+	for arch in amd64 arm64; do \
+		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/linux-$$arch/ ./cmd/helm-operator ./cmd/ansible-operator || exit; \
+	done
 
 sandbox:
 	@test -x bin/opwright-sandbox || echo "Compiling Kubernetes for the sandbox. The first time takes several minutes."

@@ -1,5 +1,7 @@
 // Package trigger decides what counts as a change to a Kubernetes object.
 //
+// Changes and Dependents are event filters for any controller-runtime operator. The rest is what they are made of.
+//
 // It judges by content, so it works for kinds that have no generation, and it
 // keeps digests instead of values, so what it holds and reports is safe to log.
 package trigger

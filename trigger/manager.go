@@ -1,6 +1,9 @@
 package trigger
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // ManagedFields is an object's record of who wrote to it.
 type ManagedFields []any
@@ -70,8 +73,14 @@ func child(parent any, key string) map[string]any {
 	return found
 }
 
-// IsControlPlane reports whether a manager is one of those that fill in fields as part of running a cluster.
-func IsControlPlane(manager string) bool {
+func (m ManagedFields) setOwners(manager string) bool {
+	return slices.ContainsFunc(m, func(entry any) bool {
+		return text(entry, "manager") == manager && child(child(child(entry, "fieldsV1"), "f:metadata"), "f:ownerReferences") != nil
+	})
+}
+
+// isControlPlane reports whether a manager is one of those that fill in fields as part of running a cluster.
+func isControlPlane(manager string) bool {
 	return manager == "kube-controller-manager" || manager == "kube-scheduler" || manager == "kubelet" ||
 		manager == "openshift-controller-manager" || strings.HasPrefix(manager, "openshift.io/")
 }

@@ -83,7 +83,7 @@ func (s *stage) create(patterns ...string) error {
 		for _, file := range files {
 			text, err := os.ReadFile(file)
 			if err == nil {
-				_, err = s.CreateAll(s.ctx, namespace, string(text))
+				err = s.CreateAll(s.ctx, namespace, string(text))
 			}
 			if err != nil {
 				return err

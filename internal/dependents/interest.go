@@ -71,7 +71,7 @@ func (i *interest) difference(before, after *Object) (journal.Type, string) {
 		return kind, " was replaced"
 	}
 	if paths := i.changedPaths(before, after); len(paths) > 0 {
-		return kind, ": " + journal.Edit(paths, after.Writer)
+		return kind, ": " + trigger.Describe(paths, after.Writer)
 	}
 	switch {
 	case i.watch.feed.Depth == Edits:
@@ -88,13 +88,7 @@ func (i *interest) difference(before, after *Object) (journal.Type, string) {
 
 func (i *interest) changedPaths(before, after *Object) []string {
 	if i.watch.feed.Depth == Edits {
-		return slices.DeleteFunc(trigger.Changed(before.Fields, after.Fields), func(path string) bool {
-			if trigger.Within(path, "metadata") {
-				return !i.mask.Sets(path)
-			}
-			filledIn := !before.Fields.Sets(path) && (trigger.IsControlPlane(after.Writer) || path == "spec.nodeName")
-			return filledIn || after.Autoscaled && path == "spec.replicas"
-		})
+		return trigger.Edits(before.Fields, trigger.Version{Fields: after.Fields, Writer: after.Writer, Autoscaled: after.Autoscaled}, i.mask)
 	}
 	if i.mask == nil {
 		return trigger.Changed(before.Fields, after.Fields)

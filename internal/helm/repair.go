@@ -69,12 +69,12 @@ func (r *run) repair() (notReady string, err error) {
 		conflicts = append(conflicts, r.conflicts(w)...)
 	}
 	if r.Status.Remove(operator.FieldConflict); len(conflicts) > 0 {
-		r.Status.Set(status.True(operator.FieldConflict, "ChangedByOthers", journal.List(conflicts)+". Set the chart's value to match, or leave the field out of it"))
+		r.Status.Set(status.True(operator.FieldConflict, "ChangedByOthers", trigger.List(conflicts)+". Set the chart's value to match, or leave the field out of it"))
 	}
 	if len(waits) > 0 && (r.feed.Unwatched || r.Dependents.Blind()) {
 		r.recheckAt(time.Now().Add(readinessPoll))
 	}
-	return journal.List(waits), errors.Join(faults...)
+	return trigger.List(waits), errors.Join(faults...)
 }
 
 func (r *run) restore(w *watched, seen *dependents.Object) (*dependents.Object, error) {
@@ -83,7 +83,7 @@ func (r *run) restore(w *watched, seen *dependents.Object) (*dependents.Object, 
 		about = "was deleted"
 	} else if seen != nil {
 		if paths := w.drift(seen); len(paths) > 0 {
-			about = "had " + journal.Edit(paths, seen.Writer)
+			about = "had " + trigger.Describe(paths, seen.Writer)
 		}
 	}
 	if about == "" {
@@ -113,7 +113,7 @@ func (r *run) restore(w *watched, seen *dependents.Object) (*dependents.Object, 
 
 func (r *run) conflicts(w *watched) (conflicts []string) {
 	if len(w.overridden) > 0 {
-		conflicts = append(conflicts, fmt.Sprintf("%s has %s by the API server or a webhook", w.ref, journal.Edit(w.overridden, "")))
+		conflicts = append(conflicts, fmt.Sprintf("%s has %s by the API server or a webhook", w.ref, trigger.Describe(w.overridden, "")))
 	}
 	about, ends := r.fights.Open(w.ref.String())
 	if about != "" {

@@ -17,9 +17,9 @@ import (
 	"github.com/opwright/opwright/internal/helm/generated"
 	"github.com/opwright/opwright/internal/helm/manifest"
 	"github.com/opwright/opwright/internal/helm/records"
-	"github.com/opwright/opwright/internal/journal"
 	"github.com/opwright/opwright/internal/operator"
 	"github.com/opwright/opwright/internal/status"
+	"github.com/opwright/opwright/trigger"
 )
 
 // progressAnnotation holds the steps done and the attempts failed, since the records may be gone at any moment.
@@ -242,7 +242,7 @@ func (r *run) removeAll(refs []cluster.Ref, wait bool) error {
 	if r.feed.Unwatched || r.Dependents.Blind() {
 		r.recheckAt(time.Now().Add(hookPoll))
 	}
-	message := "Waiting until all resources are deleted: " + journal.List(lingering)
+	message := "Waiting until all resources are deleted: " + trigger.List(lingering)
 	r.Status.Set(status.False(deployed, "UninstallSuccessful", message))
 	return waiting{"Uninstalling", message}
 }

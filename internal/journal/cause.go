@@ -3,8 +3,6 @@ package journal
 import (
 	"slices"
 	"strings"
-
-	"github.com/opwright/opwright/trigger"
 )
 
 // Type is one of a fixed few sorts of cause, so it can be a metric label.
@@ -57,18 +55,4 @@ func Describe(causes []Cause) string {
 		texts[i] = cause.String()
 	}
 	return strings.Join(texts, "; ")
-}
-
-// Edit describes a change to sorted paths, as in "data.greeting changed by kubectl-edit".
-func Edit(paths []string, writer string) string {
-	var leaves []string
-	for i, path := range paths {
-		if i+1 == len(paths) || !trigger.Within(paths[i+1], path) {
-			leaves = append(leaves, path)
-		}
-	}
-	if writer == "" {
-		return List(leaves) + " changed"
-	}
-	return List(leaves) + " changed by " + writer
 }

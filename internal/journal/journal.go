@@ -4,7 +4,6 @@ package journal
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -75,13 +74,4 @@ func (j Journal) Record(log logr.Logger, e Entry) {
 		}
 	}
 	log.Info("Pass", "cause", because, "result", result, "changes", done, "duration", e.Duration.Round(100*time.Microsecond).String())
-}
-
-// List joins the first few items and counts the rest.
-func List(items []string) string {
-	const shown = 3
-	if len(items) <= shown {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
 }

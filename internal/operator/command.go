@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,13 +41,7 @@ type Connection struct {
 // Main runs the program and exits.
 func (r Runtime) Main() {
 	root := &cobra.Command{Use: r.Name, Short: r.Summary, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true}}
-	root.AddCommand(r.runCommand(), &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) {
-			fmt.Printf("%s version: %q, commit: %q, go version: %q, GOOS: %q, GOARCH: %q\n",
-				r.Name, version.Version, version.Commit, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-		},
-	})
+	root.AddCommand(r.runCommand(), version.Command(r.Name))
 	if root.Execute() != nil {
 		os.Exit(1)
 	}

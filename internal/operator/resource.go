@@ -83,7 +83,7 @@ func (r *resource) difference(before *resource) (journal.Cause, bool) {
 		return journal.Cause{Type: journal.Edited, Detail: "metadata.labels changed"}, true
 	}
 	paths := trigger.Changed(before.fields, r.fields)
-	return journal.Cause{Type: journal.Edited, Detail: journal.Edit(paths, r.writer)}, len(paths) > 0
+	return journal.Cause{Type: journal.Edited, Detail: trigger.Describe(paths, r.writer)}, len(paths) > 0
 }
 
 // ErrGone ends a pass whose resource was deleted meanwhile. Nothing is reported of it.

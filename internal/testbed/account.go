@@ -13,10 +13,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	authenticationv1 "k8s.io/api/authentication/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
 // Account is a service account that a program can run as.
@@ -29,19 +25,8 @@ type Account struct {
 
 // Account writes a kubeconfig for a service account that exists.
 func (s *Sandbox) Account(ctx context.Context, namespace, name string) (*Account, error) {
-	token, err := s.Typed.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))},
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return nil, err
-	}
-	config, err := clientcmd.LoadFromFile(s.Kubeconfig)
-	if err != nil {
-		return nil, err
-	}
-	config.AuthInfos[config.CurrentContext].Token = token.Status.Token
 	a := &Account{filepath.Join(s.Dir, namespace+"."+name+".kubeconfig"), "system:serviceaccount:" + namespace + ":" + name, &s.audit}
-	return a, clientcmd.WriteToFile(*config, a.Kubeconfig)
+	return a, s.WriteKubeconfig(ctx, namespace, name, a.Kubeconfig)
 }
 
 // Request is one request, as the API server logged it.

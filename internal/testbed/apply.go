@@ -15,30 +15,33 @@ import (
 	"github.com/opwright/opwright/internal/cluster"
 )
 
-// CreateAll creates the objects of a YAML stream, in namespace where they name none. It waits for a kind that is not served yet.
-func (s *Sandbox) CreateAll(ctx context.Context, namespace, documents string) (created []*unstructured.Unstructured, err error) {
+// Place gives an object its namespace, this one where it names none. It waits for a kind whose CRD is new.
+func (c *Cluster) Place(ctx context.Context, namespace string, object *unstructured.Unstructured) (ref cluster.Ref, err error) {
+	_ = Until(ctx, 10*time.Second, func() (bool, error) {
+		ref, err = c.Locate(cluster.RefTo(object), namespace)
+		return !meta.IsNoMatchError(err), nil
+	})
+	object.SetNamespace(ref.Namespace)
+	return ref, err
+}
+
+// CreateAll places and creates the objects of a YAML stream.
+func (c *Cluster) CreateAll(ctx context.Context, namespace, documents string) error {
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(documents)); ; {
 		var object *unstructured.Unstructured
 		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
-			return created, nil
+			return nil
 		} else if err != nil {
-			return created, err
+			return err
 		} else if object == nil {
 			continue
 		}
-		ref := cluster.RefTo(object)
-		err := Until(ctx, 10*time.Second, func() (bool, error) {
-			if ref, err = s.Locate(ref, namespace); meta.IsNoMatchError(err) {
-				return false, nil
-			}
-			return true, err
-		})
-		if object.SetNamespace(ref.Namespace); err == nil {
-			object, err = s.Create(ctx, object)
+		ref, err := c.Place(ctx, namespace, object)
+		if err == nil {
+			_, err = c.Create(ctx, object)
 		}
 		if err != nil {
-			return created, fmt.Errorf("creating %s: %w", ref, err)
+			return fmt.Errorf("creating %s: %w", ref, err)
 		}
-		created = append(created, object)
 	}
 }

@@ -26,6 +26,9 @@ func Run(cmd *exec.Cmd, dir string) (*Process, error) {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
+	// Ctrl-C is for the caller, which then stops its processes in order.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	endWithParent(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -45,6 +48,9 @@ func (p *Process) Output() string {
 	text, _ := os.ReadFile(p.log)
 	return string(text)
 }
+
+// Log is the file that has its output.
+func (p *Process) Log() string { return p.log }
 
 // Exited is closed when the process has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }

@@ -9,19 +9,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
-
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-
-	"github.com/opwright/opwright/internal/cluster"
 )
 
-// Sandbox is a running opwright-sandbox, with an administrator's client.
+// Sandbox is a running opwright-sandbox.
 type Sandbox struct {
-	*cluster.Client
-	Kubeconfig string
-	Config     *rest.Config
+	*Cluster
 	// Dir is private, and goes with the sandbox.
 	Dir string
 
@@ -35,50 +27,33 @@ func Start(ctx context.Context, program string) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Dir: dir, Kubeconfig: filepath.Join(dir, "admin.kubeconfig")}
+	s, kubeconfig := &Sandbox{Dir: dir}, filepath.Join(dir, "admin.kubeconfig")
 	s.audit.path = filepath.Join(dir, "audit.log")
-	cmd := exec.Command(program, "--simulate-workloads", "--kubeconfig", s.Kubeconfig, "--audit-log", s.audit.path)
+	cmd := exec.Command(program, "--simulate-workloads", "--kubeconfig", kubeconfig, "--audit-log", s.audit.path)
 	if s.process, err = Run(cmd, dir); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the sandbox, which `make build` makes: %w", err), os.RemoveAll(dir))
 	}
-	if err := s.connect(ctx); err != nil {
+	if err := s.connect(ctx, kubeconfig); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
 
-func (s *Sandbox) connect(ctx context.Context) (err error) {
+func (s *Sandbox) connect(ctx context.Context, kubeconfig string) (err error) {
 	err = Until(ctx, 3*time.Minute, func() (bool, error) {
 		select {
 		case <-s.process.Exited():
 			return false, fmt.Errorf("it stopped: %s", s.process.Output())
 		default:
-			_, err := os.Stat(s.Kubeconfig)
+			_, err := os.Stat(kubeconfig)
 			return err == nil, nil
 		}
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for the sandbox: %w", err)
 	}
-	if s.Config, err = clientcmd.BuildConfigFromFlags("", s.Kubeconfig); err != nil {
-		return err
-	}
-	s.Config.QPS, s.Config.WarningHandler = -1, rest.NoWarnings{}
-	s.Client, err = s.ClientAs("kubectl")
+	s.Cluster, err = Connect(kubeconfig)
 	return err
-}
-
-// ClientAs returns an administrator's client whose writes are recorded under a field manager.
-func (s *Sandbox) ClientAs(manager string) (*cluster.Client, error) {
-	httpClient, err := rest.HTTPClientFor(s.Config)
-	if err != nil {
-		return nil, err
-	}
-	mapper, err := apiutil.NewDynamicRESTMapper(s.Config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	return cluster.NewClient(s.Config, httpClient, mapper, manager)
 }
 
 // Stop ends the sandbox and removes its files.

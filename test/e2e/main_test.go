@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 	}
 	setUp := strings.Join([]string{clusterSetUp, crd(sharedGroup, "Web"), crd(sharedGroup, "Site"), crd(sharedGroup, "Gadget")}, "\n---\n")
 	code := 1
-	if _, err = sandbox.CreateAll(context.Background(), "", setUp); err == nil {
+	if err = sandbox.CreateAll(context.Background(), "", setUp); err == nil {
 		code = m.Run()
 	}
 	for _, err := range []error{err, sandbox.Stop()} {

@@ -87,7 +87,7 @@ func (w *world) write(name, text string) {
 func (w *world) create(documents string) {
 	w.Helper()
 	// A stream that starts with a brace would be taken for JSON.
-	_, err := sandbox.CreateAll(w.Context(), w.ns, "---\n"+w.expand(documents))
+	err := sandbox.CreateAll(w.Context(), w.ns, "---\n"+w.expand(documents))
 	w.must(err)
 }
 

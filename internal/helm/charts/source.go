@@ -4,13 +4,11 @@ package charts
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/opwright/opwright/internal/filestamp"
 )
 
 const pollEvery = 2 * time.Second
@@ -44,7 +42,7 @@ func (s *Source) Current() (*Chart, error) {
 
 // Reload is Current after a look at the files.
 func (s *Source) Reload() (*Chart, error) {
-	stamp := s.stampFiles()
+	stamp := filestamp.Of(s.path)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Files that change while they are read are read again, since half a copy would be released as it is.
@@ -54,7 +52,7 @@ func (s *Source) Reload() (*Chart, error) {
 		if s.chart != nil {
 			time.Sleep(100 * time.Millisecond)
 		}
-		if stamp = s.stampFiles(); stamp != s.stamp {
+		if stamp = filestamp.Of(s.path); stamp != s.stamp {
 			continue
 		}
 		if s.failure = err; err == nil && (s.chart == nil || loaded.Digest != s.chart.Digest) {
@@ -78,27 +76,4 @@ func (s *Source) Follow(ctx context.Context, changed func()) {
 			changed()
 		}
 	}
-}
-
-func (s *Source) stampFiles() uint64 {
-	sum := xxhash.New()
-	var visit func(root string, links int)
-	visit = func(root string, links int) {
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
-			info, err := os.Stat(path)
-			switch {
-			case err != nil:
-				_, _ = fmt.Fprint(sum, path, err)
-			case !info.IsDir():
-				_, _ = fmt.Fprint(sum, path, info.Size(), info.ModTime().UnixNano())
-			case entry.Name() == ".git":
-				return fs.SkipDir
-			case entry.Type()&fs.ModeSymlink != 0 && links < 4:
-				visit(path+string(filepath.Separator), links+1)
-			}
-			return nil
-		})
-	}
-	visit(s.path, 0)
-	return sum.Sum64()
 }

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/spf13/cobra"
+
+	"github.com/opwright/opwright/internal/image"
+	"github.com/opwright/opwright/internal/programs"
+	"github.com/opwright/opwright/internal/project"
+)
+
+const thisPlatform = "linux/" + runtime.GOARCH
+
+func imageCommand() *cobra.Command {
+	var o image.Options
+	cmd := group("image", "Package the operator", imageBuildCommand(&o), imageRuntimeCommand(&o))
+	cmd.PersistentFlags().StringSliceVar(&o.Platforms, "platform", []string{thisPlatform}, "linux/amd64, linux/arm64 or both")
+	cmd.PersistentFlags().StringVar(&o.Runtimes, "runtimes", programs.Folder(), "folder that has the runtime, under linux-ARCH/ for other platforms")
+	return cmd
+}
+
+func imageBuildCommand(o *image.Options) *cobra.Command {
+	var tag, output string
+	var push bool
+	cmd := &cobra.Command{
+		Use: "build", Short: "Build the operator's image, with no daemon", Args: cobra.NoArgs,
+		Example: `  opwright image build --tag my-operator:dev --output image.tar
+  opwright image build --tag example.com/my-operator:1.0.0 --platform linux/amd64,linux/arm64 --push`,
+		RunE: inProject(func(cmd *cobra.Command, p *project.Project) error {
+			reference, err := name.NewTag(tag)
+			if err != nil {
+				return fmt.Errorf("give --tag a name like example.com/my-operator:1.0.0: %w", err)
+			}
+			if output == "" && !push {
+				return errors.New("say where the image goes: --output FILE or --push")
+			}
+			images, err := image.Build(cmd.Context(), p, *o)
+			if err != nil {
+				return err
+			}
+			digest, err := image.Publish(cmd.Context(), images, reference, output, push)
+			if err == nil {
+				fmt.Printf("%s@%s\n", tag, digest)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().StringVarP(&tag, "tag", "t", "", "the image's name")
+	cmd.Flags().StringVar(&output, "output", "", "write an archive: Docker's for one platform, OCI's for several")
+	cmd.Flags().BoolVar(&push, "push", false, "push it to its registry")
+	cmd.Flags().StringVar(&o.Base, "base", "", "image to build on; Ansible needs one with Python and ansible-core")
+	return cmd
+}
+
+func imageRuntimeCommand(o *image.Options) *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use: "runtime", Short: "Copy the runtime to where a Dockerfile can take it", Args: cobra.NoArgs,
+		Example: "  opwright image runtime --output bin && docker build .",
+		RunE: inProject(func(_ *cobra.Command, p *project.Project) error {
+			if p.Kind() == project.Go || len(o.Platforms) != 1 {
+				return errors.New("this is for Helm and Ansible projects, and one platform at a time")
+			}
+			arch, err := image.Architecture(o.Platforms[0])
+			if err != nil {
+				return err
+			}
+			program, err := image.Runtime(p.Kind(), o.Runtimes, arch)
+			if err != nil {
+				return err
+			}
+			return errors.Join(os.MkdirAll(output, 0o755), os.WriteFile(filepath.Join(output, p.Kind().Short()+"-operator"), program, 0o755))
+		}),
+	}
+	cmd.Flags().StringVar(&output, "output", "bin", "the folder to write to")
+	return cmd
+}
