@@ -121,6 +121,10 @@ func (p *Project) complete(fields map[string]any) {
 // Kind is empty for a layout that is none of the three. A hybrid Helm project is a Go program.
 func (p *Project) Kind() Kind {
 	for _, layout := range p.PluginChain {
+		// The Ansible plugin's own scaffolder writes this one, and no Go plugin ever has.
+		if layout == "go.kubebuilder.io/v1" {
+			return Ansible
+		}
 		for _, kind := range []Kind{Go, Helm, Ansible} {
 			if strings.HasPrefix(layout, kind.Short()+".") || kind == Go && strings.HasPrefix(layout, "hybrid.helm.") {
 				return kind

@@ -24,6 +24,7 @@ func TestEveryFormIsRead(t *testing.T) {
 		`version: "2"`: {Go, "example.com/shop/api/v1"},
 		"version: 3-alpha\nlayout: go.kubebuilder.io/v2\nmultigroup: true":  {Go, "example.com/shop/apis/demo/v1"},
 		"version: 3-alpha\nlayout: helm.sdk.operatorframework.io/v1":        {Helm, ""},
+		"version: 3\nlayout: [go.kubebuilder.io/v1]":                        {Ansible, ""},
 		"version: 3\nlayout: [go.kubebuilder.io/v3]":                        {Go, ""},
 		"version: '3'\nlayout: [hybrid.helm.sdk.operatorframework.io/v1]":   {Go, ""},
 		"version: '3'\nlayout: [quarkus.javaoperatorsdk.io/v1-alpha]":       {"", ""},

@@ -130,7 +130,9 @@ func (c *CreateWebhook) Run(plugins []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return changeGo(p, c.flags, func() error { return runSteps(c.flags, p, api, c.config, c.program) })
+	return changeGo(p, c.flags, func() error {
+		return withEndToEndTest(func() error { return runSteps(c.flags, p, api, c.config, c.program) })
+	})
 }
 
 // Edit is `opwright edit`.

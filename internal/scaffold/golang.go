@@ -117,9 +117,26 @@ func changeGo(p *project.Project, flags *pflag.FlagSet, change func() error) ([]
 		err = runGo("mod", "tidy")
 	}
 	if err == nil {
-		err = generate.All(p)
+		err = generate.Code(p)
+	}
+	// A kind's second version has no storage version until the next command, which a script must still reach.
+	if err == nil && generate.Manifests(p) != nil {
+		fmt.Fprintln(os.Stderr, "The CRDs are not up to date: settle the above, then run `opwright generate manifests`. "+
+			"Of several versions, one needs +kubebuilder:storageversion, which `create webhook --conversion` adds.")
 	}
 	return written, err
+}
+
+// withEndToEndTest lends kubebuilder the file that it insists on adding webhook checks to.
+func withEndToEndTest(change func() error) error {
+	const path = "test/e2e/e2e_test.go"
+	if exists(path) {
+		return change()
+	}
+	if err := WriteFiles(".", map[string][]byte{path: []byte("package e2e\n")}); err != nil {
+		return err
+	}
+	return errors.Join(change(), os.Remove(path))
 }
 
 func (c *CreateAPI) createGo(p *project.Project, chosen choice) ([]string, error) {

@@ -86,8 +86,12 @@ func WriteFiles(folder string, files map[string][]byte) error {
 		if !filepath.IsLocal(name) {
 			return fmt.Errorf("%s would lie outside %s", name, folder)
 		}
-		path := filepath.Join(folder, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text, 0o644)); err != nil {
+		path, mode := filepath.Join(folder, name), fs.FileMode(0o644)
+		// A role may run its own scripts in place.
+		if bytes.HasPrefix(text, []byte("#!")) {
+			mode = 0o755
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text, mode)); err != nil {
 			return err
 		}
 	}

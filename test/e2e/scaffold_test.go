@@ -56,8 +56,24 @@ func TestRoleGivesSchemaAndRules(t *testing.T) {
 	a.run(`mkdir -p ../role/{tasks,meta}
 echo '- kubernetes.core.k8s: {definition: {apiVersion: apps/v1, kind: StatefulSet}}' > ../role/tasks/main.yml
 echo 'argument_specs: {main: {options: {disk_size: {type: int, description: In gigabytes}}}}' > ../role/meta/argument_specs.yml
+printf '#!/bin/sh\necho it runs' > ../role/script && chmod +x ../role/script
 opwright init --plugins ansible --group demo --version v1 --kind Store --role ../role`)
+	a.sees("roles/store/script", "it runs")
 	a.sees("opwright generate installer", "- statefulsets", "diskSize:", "In gigabytes")
+}
+
+// Not parallel, since it compiles.
+func TestGoProjectGrowsAndStillBuilds(t *testing.T) {
+	a := newAuthor(t)
+	a.run(`opwright init --domain example.com
+opwright create api --group demo --version v1 --kind Cache
+opwright create api --group demo --version v2 --kind Cache --controller=false
+opwright create webhook --group demo --version v1 --kind Cache --defaulting --programmatic-validation --conversion --spoke v2
+opwright create api --group apps --version v1 --kind Deployment --resource=false
+opwright edit --plugins grafana
+go vet ./...`)
+	a.sees("opwright generate installer", "kind: MutatingWebhookConfiguration", "strategy: Webhook", "name: v2")
+	a.isRefused("opwright create api --group demo --version v1 --kind Cache", "already exists")
 }
 
 func TestGeneratingKeepsHandEdits(t *testing.T) {
