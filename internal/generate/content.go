@@ -55,6 +55,12 @@ func contentManifests(p *project.Project) error {
 		if slices.ContainsFunc(apis[:i], sameKind) {
 			continue
 		}
+		if !slices.ContainsFunc(entries, func(e watches.Entry[project.Content]) bool {
+			return e.Kind == api.Kind && e.Group == api.QualifiedGroup()
+		}) {
+			fmt.Fprintf(os.Stderr, "PROJECT has the kind %s in %s, but watches.yaml does not: its CRD and rules stay as they are.\n", api.Kind, api.QualifiedGroup())
+			continue
+		}
 		var versions []any
 		all := needs{}
 		for _, version := range slices.DeleteFunc(slices.Clone(apis), func(other resource.Resource) bool { return !sameKind(other) }) {

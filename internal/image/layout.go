@@ -35,7 +35,7 @@ func (l layout) configure(config *v1.Config) {
 		init = []string{config.Entrypoint[0], "--"}
 	}
 	config.User, config.WorkingDir, config.Cmd = fmt.Sprintf("%d:%d", l.uid, l.gid), l.home, nil
-	config.Entrypoint = append(init, l.path)
+	config.Entrypoint = slices.Concat(init, []string{l.path})
 	if l.kind == project.Go {
 		return
 	}

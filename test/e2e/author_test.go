@@ -102,7 +102,7 @@ func (d *devRun) shows(line string) {
 	}
 	var at []int
 	_ = testbed.Until(d.Context(), wait, func() (bool, error) {
-		at = pattern.FindStringIndex(d.Process.Output()[d.read:])
+		at = pattern.FindStringIndex(d.Output()[d.read:])
 		select {
 		case <-d.Exited():
 			return true, nil
@@ -111,15 +111,15 @@ func (d *devRun) shows(line string) {
 		}
 	})
 	if at == nil {
-		d.Fatalf("dev does not show %q:\n%s", line, d.Process.Output())
+		d.Fatalf("dev does not show %q:\n%s", line, d.Output())
 	}
 	d.read += at[1]
 }
 
 func (d *devRun) stop() {
 	d.Helper()
-	if err := d.Stop(); err != nil || strings.Contains(d.Process.Output(), "forbidden") {
-		d.Errorf("dev ended with %v, or lacked a permission:\n%s", err, d.Process.Output())
+	if err := d.Stop(); err != nil || strings.Contains(d.Output(), "forbidden") {
+		d.Errorf("dev ended with %v, or lacked a permission:\n%s", err, d.Output())
 	}
 	if left, _ := os.ReadDir(d.temp); len(left) > 0 {
 		d.Errorf("dev has left %v behind", left)

@@ -52,7 +52,8 @@ func TestHelmImageIsReproducibleAndRuns(t *testing.T) {
 
 	cmd := exec.Command(filepath.Join(w.dir, config.Entrypoint[0]),
 		slices.Concat(config.Entrypoint[1:], []string{"--metrics-bind-address=0", "--health-probe-bind-address=0"})...)
-	cmd.Dir, cmd.Env = filepath.Join(w.dir, config.WorkingDir), append(config.Env, "KUBECONFIG="+sandbox.Kubeconfig, "WATCH_NAMESPACE="+w.ns)
+	cmd.Dir, cmd.Env = filepath.Join(w.dir, config.WorkingDir), config.Env
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+sandbox.Kubeconfig, "WATCH_NAMESPACE="+w.ns)
 	process, err := testbed.Run(cmd, t.TempDir())
 	w.must(err)
 	defer process.Kill()

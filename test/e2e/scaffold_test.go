@@ -84,6 +84,9 @@ echo '- {apiGroups: [mine.example.com], resources: [things], verbs: [get]}' >> c
 perl -pi -e 's/^# Written by.*/# mine/; s/Namespaced/Cluster/' config/crd/bases/*.yaml
 opwright create api --group other --version v1 --kind Site`)
 	a.sees("opwright generate manifests && opwright generate installer", "mine.example.com", "scope: Cluster", "sites.other.example.com")
+
+	a.run("perl -pi -e 's/kind: (Web|Site)/kind: Typo$1/' watches.yaml")
+	a.sees("opwright generate manifests && cat config/rbac/role.yaml", "but watches.yaml does not", "- deployments")
 }
 
 func TestInstallerChartInstallsAnywhere(t *testing.T) {
