@@ -1,4 +1,4 @@
-"""Before 2.19, each use of a variable copies all of it. This does the same copying with far fewer calls."""
+"""Ansible copies variables over and over, before 2.19 at each use. This does the same copying with far fewer calls."""
 
 from __future__ import annotations
 
@@ -10,11 +10,16 @@ from opwright_worker.lessons import Lessons
 from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
 
-if not TAGGED:
+if TAGGED:
+    from ansible.module_utils._internal._datatag import _AnsibleTaggedInt, _AnsibleTaggedStr
+
+    SCALARS = [_AnsibleTaggedStr, _AnsibleTaggedInt]
+else:
     from ansible.parsing.yaml.objects import AnsibleMapping, AnsibleSequence, AnsibleUnicode
     from ansible.template import Templar
     from ansible.utils.unsafe_proxy import AnsibleUnsafeText
 
+    SCALARS = [AnsibleUnicode, AnsibleUnsafeText]
     MAPS, LISTS, TEXTS = {dict, AnsibleMapping}, {list, AnsibleSequence}, {str, AnsibleUnicode}
     NEVER_TEMPLATES = {AnsibleUnsafeText, bool, int, float, type(None)}
 
@@ -22,8 +27,9 @@ if not TAGGED:
 def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
     if not TAGGED:
         replace(Templar, "template", template)
-        # Text cannot change, but deepcopy knows that only of plain str.
-        AnsibleUnicode.__deepcopy__ = AnsibleUnsafeText.__deepcopy__ = lambda text, _memo: text
+    # Neither these nor their tags can change, but deepcopy knows that only of the plain types.
+    for kind in SCALARS:
+        kind.__deepcopy__ = lambda value, _memo: value
     return Shortcut()
 
 
