@@ -35,11 +35,11 @@ type backend struct {
 
 // Converge runs the main content.
 func (b *backend) Converge(ctx context.Context, p *operator.Pass) operator.Result {
-	about := b.putOff
-	if p.Only(journal.Dependent, journal.Recheck) && p.Causes[0].Type == journal.Dependent {
+	about, onlyRepairs := b.putOff, p.Only(journal.Dependent, journal.Recheck)
+	if onlyRepairs && p.Causes[0].Type == journal.Dependent {
 		about = p.Causes[0].Detail
 	}
-	if b.putOff = ""; about != "" && p.Only(journal.Dependent, journal.Recheck) {
+	if b.putOff = ""; about != "" && onlyRepairs {
 		if wait := b.fights.Wait("", about); wait > 0 {
 			b.putOff = about
 			b.reportFight(p)

@@ -90,8 +90,8 @@ func (s *shared) startWorker(ctx context.Context, entries []watches.Entry[settin
 			}
 		}
 	}
-	for _, name := range []string{"no_proxy", "NO_PROXY"} {
-		if cmp.Or(os.Getenv("http_proxy"), os.Getenv("HTTP_PROXY")) != "" {
+	if cmp.Or(os.Getenv("http_proxy"), os.Getenv("HTTP_PROXY")) != "" {
+		for _, name := range []string{"no_proxy", "NO_PROXY"} {
 			hosts := cmp.Or(os.Getenv(name), os.Getenv("no_proxy"), os.Getenv("NO_PROXY"))
 			settings.Environment = append(settings.Environment, name+"="+strings.TrimPrefix(hosts+",127.0.0.1,localhost", ","))
 		}

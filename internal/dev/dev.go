@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/filestamp"
 	"github.com/opwright/opwright/internal/generate"
 	"github.com/opwright/opwright/internal/programs"
@@ -42,6 +43,7 @@ type session struct {
 // Run goes on until ctx ends, and then removes all that it made.
 func Run(ctx context.Context, p *project.Project, o Options) (err error) {
 	s := &session{project: p, printer: &printer{out: o.Out, verbose: o.Verbose}}
+	s.objects, s.samples = &objects{session: s}, &samples{shown: map[cluster.Ref]string{}}
 	if s.scratch, err = os.MkdirTemp("", "opwright-dev-"); err != nil {
 		return err
 	}
@@ -82,7 +84,6 @@ func (s *session) connect(ctx context.Context, kubeconfig string) (disconnect fu
 		if s.Cluster, err = testbed.Connect(kubeconfig); err != nil {
 			return nil, err
 		}
-		s.objects, s.samples = &objects{session: s}, &samples{}
 		s.say("Using the cluster at %s", s.Config.Host)
 		return func() error { return s.removeAll(context.WithoutCancel(ctx)) }, nil
 	}
@@ -95,7 +96,7 @@ func (s *session) connect(ctx context.Context, kubeconfig string) (disconnect fu
 	if err != nil {
 		return nil, err
 	}
-	s.Cluster, s.objects, s.samples = sandbox.Cluster, &objects{session: s}, &samples{}
+	s.Cluster = sandbox.Cluster
 	s.say("To look inside: export KUBECONFIG=%s", s.Kubeconfig)
 	return func() error {
 		s.stopOperator()

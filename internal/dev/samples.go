@@ -3,7 +3,6 @@ package dev
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 
@@ -24,7 +23,7 @@ type samples struct {
 }
 
 func (s *session) applySamples(ctx context.Context, namespace string) error {
-	if _, err := os.Stat(samplesFolder); err != nil {
+	if !exists(samplesFolder) {
 		s.say("There is no %s: add an API with `opwright create api`", samplesFolder)
 		return nil
 	}
@@ -61,9 +60,6 @@ func (s *session) showSamples(ctx context.Context) {
 	state := "is " + condition.Type
 	if condition.Status != metav1.ConditionTrue {
 		state = strings.TrimSuffix("is not "+condition.Type+": "+condition.Message, ": ")
-	}
-	if all.shown == nil {
-		all.shown = map[cluster.Ref]string{}
 	}
 	if condition.Type != "" && state != all.shown[ref] {
 		all.shown[ref] = state

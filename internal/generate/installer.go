@@ -38,13 +38,14 @@ func NewInstaller(image string) (i *Installer, err error) {
 // YAML is the operator, or only its CRDs, as one stream.
 func (i *Installer) YAML(onlyCRDs bool) (stream []byte, err error) {
 	for _, object := range i.objects {
+		if onlyCRDs && object.GetKind() != crdKind {
+			continue
+		}
 		text, err := yaml.Marshal(object)
 		if err != nil {
 			return nil, err
 		}
-		if !onlyCRDs || object.GetKind() == crdKind {
-			stream = append(append(stream, "---\n"...), text...)
-		}
+		stream = append(append(stream, "---\n"...), text...)
 	}
 	return stream, nil
 }

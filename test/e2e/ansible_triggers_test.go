@@ -167,10 +167,7 @@ func TestAnsibleWatchesInputs(t *testing.T) {
 func TestAnsibleBacksOffFromAFight(t *testing.T) {
 	w := ansibleWorld(t, greet)
 	w.install("{}")
-	w.until("the fight is named", func() bool {
-		w.patchAs("rival", "ConfigMap a", "", "{data: {greeting: mine}}")
-		return w.condition("Web a", "FieldConflict").Type != ""
-	})
+	w.fight()
 	w.reports("Web a", "FieldConflict=True", "data.greeting changed by rival")
 	w.becomes("ConfigMap a", ".data.greeting", "hello")
 }

@@ -115,10 +115,7 @@ metadata:
 func TestHelmBacksOffFromAFight(t *testing.T) {
 	w := helmWorld(t, settings)
 	w.install("{}")
-	w.until("the fight is named", func() bool {
-		w.patchAs("rival", "ConfigMap a", "", "{data: {greeting: mine}}")
-		return w.condition("Web a", "FieldConflict").Type != ""
-	})
+	w.fight()
 	w.reports("Web a", "FieldConflict=True", "ConfigMap $NS/a", "data.greeting", "rival")
 	w.becomes("ConfigMap a", ".data.greeting", "hello")
 	w.until("the fight is over", func() bool { return w.condition("Web a", "FieldConflict").Type == "" })

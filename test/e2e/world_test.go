@@ -306,6 +306,15 @@ func (w *world) change(name, spec string) {
 	w.ready(name)
 }
 
+// fight edits a dependent as a rival would, until its resource names the conflict.
+func (w *world) fight() {
+	w.Helper()
+	w.until("the fight is named", func() bool {
+		w.patchAs("rival", "ConfigMap a", "", "{data: {greeting: mine}}")
+		return w.condition("Web a", "FieldConflict").Type != ""
+	})
+}
+
 func (w *world) events(reason string) (messages []string) {
 	events, err := sandbox.Typed.CoreV1().Events(w.ns).List(w.Context(), metav1.ListOptions{})
 	w.must(err)
