@@ -20,6 +20,8 @@ type interest struct {
 	final   *Object
 	used    bool
 	dropped bool
+	// read is true once the running pass has listed it.
+	read, everRead bool
 }
 
 func (i *interest) current() []*Object {

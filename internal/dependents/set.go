@@ -25,6 +25,13 @@ type Set struct {
 	mu        sync.Mutex
 	interests map[interestKey]*interest
 	inPass    bool
+	noticed   Noticed
+}
+
+// Noticed is the changes that a pass came upon by reading, so that they start no pass of their own.
+type Noticed struct {
+	// Early ones were there when the pass first looked, and Late ones came between two looks.
+	Early, Late []journal.Cause
 }
 
 type interestKey struct {
@@ -41,14 +48,14 @@ func (h *Hub) NewSet(wake func(journal.Cause)) *Set {
 func (s *Set) Begin() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.inPass = true
+	s.inPass, s.noticed = true, Noticed{}
 	for _, i := range s.interests {
-		i.used = false
+		i.used, i.read = false, false
 	}
 }
 
 // End finishes a pass. After a complete one, whatever it did not use stops being followed.
-func (s *Set) End(complete bool) {
+func (s *Set) End(complete bool) Noticed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inPass = false
@@ -59,6 +66,7 @@ func (s *Set) End(complete bool) {
 			s.judge(i)
 		}
 	}
+	return s.noticed
 }
 
 // Close stops following everything.
@@ -125,8 +133,22 @@ func (s *Set) List(ctx context.Context, feed *Feed, ref cluster.Ref) ([]*Object,
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i.known = slices.Clone(objects)
+	s.notice(i, objects)
+	i.known, i.read, i.everRead = slices.Clone(objects), true, true
 	return objects, nil
+}
+
+func (s *Set) notice(i *interest, now []*Object) {
+	if !i.everRead {
+		return
+	}
+	switch cause, matters := i.compare(now); {
+	case !matters || cause.Type == journal.Readiness:
+	case i.read:
+		s.noticed.Late = journal.Add(s.noticed.Late, cause)
+	default:
+		s.noticed.Early = journal.Add(s.noticed.Early, cause)
+	}
 }
 
 // Get is List for a single object. It returns nil where there is none.

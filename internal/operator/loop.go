@@ -55,6 +55,7 @@ type session struct {
 	uid            types.UID
 	backend        Backend
 	dependents     *dependents.Set
+	late           []journal.Cause
 	failures       int
 	lastFailure    string
 	lastStatus     statusWrite

@@ -83,7 +83,7 @@ func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 
 	s.dependents.Begin()
 	result := l.act(ctx, s, p)
-	s.dependents.End(result.Err == nil && !result.Partial)
+	s.explain(p, s.dependents.End(result.Err == nil && !result.Partial))
 	if parent.Err() != nil || errors.Is(result.Err, ErrGone) {
 		return alarm{}, nil
 	}
@@ -103,6 +103,14 @@ func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 		result.Err = nil
 	}
 	return next.or(alarm{period, journal.Period}), result.Err
+}
+
+// explain adds the causes that came to light only in this pass, or too late for the last one.
+func (s *session) explain(p *Pass, noticed dependents.Noticed) {
+	for _, cause := range slices.Concat(s.late, noticed.Early) {
+		p.Causes = journal.Add(p.Causes, cause)
+	}
+	s.late = noticed.Late
 }
 
 // follow gives the pass that a result calls for, and its failure if that is a new one.

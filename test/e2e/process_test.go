@@ -102,6 +102,7 @@ func TestLeaderElection(t *testing.T) {
 func TestMetrics(t *testing.T) {
 	w := helmWorld(t, settings)
 	o := w.install("{}")
+	w.until("the pass is timed", func() bool { return o.metric("controller_runtime_reconcile_time_seconds_count") > 0 })
 	_, text := o.fetch("/metrics")
 	w.contains("the metrics", text, "helm_operator_build_info{commit=",
 		`resource_created_at_seconds{group="$GROUP",kind="Web",name="a",namespace="$NS",version="v1"}`,
