@@ -123,7 +123,7 @@ func runPod(p *corev1.Pod) {
 	case p.Annotations[simulateAnnotation] == "fail":
 		p.Status.Phase = corev1.PodFailed
 	case p.Spec.RestartPolicy == corev1.RestartPolicyAlways:
-		p.Status.Phase = corev1.PodRunning
+		p.Status.Phase, p.Status.PodIP = corev1.PodRunning, "192.0.2.1" // reserved for documentation, so it leads nowhere
 		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	default:
 		p.Status.Phase = corev1.PodSucceeded

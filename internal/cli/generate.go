@@ -8,9 +8,9 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/generate"
 	"github.com/opwright/opwright/internal/project"
-	"github.com/opwright/opwright/internal/scaffold"
 )
 
 func generateCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func generateCommand() *cobra.Command {
 	return group("generate", "Write what follows from the project's sources",
 		step("manifests", "Write the CRDs and the operator's rules, from the chart, the role or the Go markers", generate.Manifests),
 		step("code", "Write a Go project's deep-copy methods, and refresh its trigger package", generate.Code),
-		installerCommand())
+		installerCommand(), group("kustomize", "Write what a bundle's kustomization needs", baseCommand()), generateBundleCommand(), packageCommand())
 }
 
 type installerFlags struct {
@@ -51,7 +51,7 @@ func installerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			} else if f.output != "" {
-				return scaffold.WriteFiles(filepath.Dir(f.output), map[string][]byte{filepath.Base(f.output): text})
+				return files.Write(filepath.Dir(f.output), map[string][]byte{filepath.Base(f.output): text})
 			}
 			_, err = cmd.OutOrStdout().Write(text)
 			return err
@@ -74,9 +74,9 @@ func (f installerFlags) writeChart(installer *generate.Installer, name string) e
 	if f.output == "" || f.onlyCRDs {
 		return errors.New("--format helm needs a folder as --output, and takes no --only-crds")
 	}
-	files, err := installer.Chart(name, f.version)
+	tree, err := installer.Chart(name, f.version)
 	if err != nil {
 		return err
 	}
-	return generate.WriteChart(f.output, files, f.force)
+	return generate.WriteChart(f.output, tree, f.force)
 }

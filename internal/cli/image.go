@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,7 +9,9 @@ import (
 	"runtime"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/opwright/opwright/internal/image"
 	"github.com/opwright/opwright/internal/programs"
@@ -25,35 +28,48 @@ func imageCommand() *cobra.Command {
 	return cmd
 }
 
+// destination is where an image goes.
+type destination struct {
+	tag, output string
+	push        bool
+}
+
+func (d *destination) bind(flags *pflag.FlagSet) {
+	flags.StringVarP(&d.tag, "tag", "t", "", "the image's name")
+	flags.StringVar(&d.output, "output", "", "write an archive: Docker's for one platform, OCI's for several")
+	flags.BoolVar(&d.push, "push", false, "push it to its registry")
+}
+
+func (d *destination) publish(ctx context.Context, build func() ([]v1.Image, error)) error {
+	reference, err := name.NewTag(d.tag)
+	if err != nil {
+		return fmt.Errorf("give --tag a name like example.com/my-operator:1.0.0: %w", err)
+	}
+	if d.output == "" && !d.push {
+		return errors.New("say where the image goes: --output FILE or --push")
+	}
+	images, err := build()
+	if err != nil {
+		return err
+	}
+	digest, err := image.Publish(ctx, images, reference, d.output, d.push)
+	if err == nil {
+		fmt.Printf("%s@%s\n", d.tag, digest)
+	}
+	return err
+}
+
 func imageBuildCommand(o *image.Options) *cobra.Command {
-	var tag, output string
-	var push bool
+	var to destination
 	cmd := &cobra.Command{
 		Use: "build", Short: "Build the operator's image, with no daemon", Args: cobra.NoArgs,
 		Example: `  opwright image build --tag my-operator:dev --output image.tar
   opwright image build --tag example.com/my-operator:1.0.0 --platform linux/amd64,linux/arm64 --push`,
 		RunE: inProject(func(cmd *cobra.Command, p *project.Project) error {
-			reference, err := name.NewTag(tag)
-			if err != nil {
-				return fmt.Errorf("give --tag a name like example.com/my-operator:1.0.0: %w", err)
-			}
-			if output == "" && !push {
-				return errors.New("say where the image goes: --output FILE or --push")
-			}
-			images, err := image.Build(cmd.Context(), p, *o)
-			if err != nil {
-				return err
-			}
-			digest, err := image.Publish(cmd.Context(), images, reference, output, push)
-			if err == nil {
-				fmt.Printf("%s@%s\n", tag, digest)
-			}
-			return err
+			return to.publish(cmd.Context(), func() ([]v1.Image, error) { return image.Build(cmd.Context(), p, *o) })
 		}),
 	}
-	cmd.Flags().StringVarP(&tag, "tag", "t", "", "the image's name")
-	cmd.Flags().StringVar(&output, "output", "", "write an archive: Docker's for one platform, OCI's for several")
-	cmd.Flags().BoolVar(&push, "push", false, "push it to its registry")
+	to.bind(cmd.Flags())
 	cmd.Flags().StringVar(&o.Base, "base", "", "image to build on; Ansible needs one with Python and ansible-core")
 	return cmd
 }

@@ -35,9 +35,16 @@ func Main() {
 	if passed, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(max(passed.ExitCode(), 1))
 	}
-	fmt.Fprintln(os.Stderr, "Error:", err)
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+	}
 	os.Exit(1)
 }
+
+// errReported ends a command whose output has said what failed.
+var errReported = errors.New("failed")
+
+func warn(format string, args ...any) { fmt.Fprintf(os.Stderr, "Warning: "+format+"\n", args...) }
 
 // exitStatus is that of a user's command, which has spoken for itself.
 type exitStatus struct{ *exec.ExitError }
@@ -62,6 +69,7 @@ func command() *cobra.Command {
 	root.PersistentFlags().BoolVar(&g.verbose, "verbose", false, "print more")
 	root.AddCommand(scaffoldCommands(g)...)
 	root.AddCommand(devCommand(g), sandboxCommand(), generateCommand(), imageCommand(), version.Command("opwright"))
+	root.AddCommand(bundleCommand(), convertCommand(), scorecardCommand(), catalogCommand(), runCommand(), cleanupCommand(), olmCommand())
 	return root
 }
 

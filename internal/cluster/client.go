@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
 // Client talks straight to the API server. Nothing that it returns is cached.
@@ -45,6 +46,20 @@ func NewClient(config *rest.Config, httpClient *http.Client, mapper meta.RESTMap
 	}
 	c.Typed, err = kubernetes.NewForConfigAndClient(config, httpClient)
 	return c, err
+}
+
+// Connect is NewClient for a program that has no manager. It sets no limit on requests, and prints no warnings.
+func Connect(config *rest.Config, manager string) (*Client, error) {
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return NewClient(config, httpClient, mapper, manager)
 }
 
 // Mapping finds the REST resource of a kind.

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/generate"
 	"github.com/opwright/opwright/internal/programs"
 	"github.com/opwright/opwright/internal/project"
@@ -72,7 +73,7 @@ func (s *session) environment(container corev1.Container, namespace string) map[
 	variables := map[string]string{"WATCH_NAMESPACE": "", "ENABLE_WEBHOOKS": "false"}
 	if s.project.Kind() == project.Ansible {
 		variables["ANSIBLE_ROLES_PATH"] = strings.TrimSuffix("roles:"+os.Getenv("ANSIBLE_ROLES_PATH"), ":")
-		if folder, err := filepath.Abs("collections"); err == nil && exists(folder) {
+		if folder, err := filepath.Abs("collections"); err == nil && files.Exists(folder) {
 			variables["ANSIBLE_COLLECTIONS_PATH"] = folder
 		}
 	}
@@ -88,11 +89,6 @@ func (s *session) environment(container corev1.Container, namespace string) map[
 	}
 	variables["KUBECONFIG"], variables["TMPDIR"] = filepath.Join(s.scratch, "kubeconfig"), s.scratch
 	return variables
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // arguments are the container's, less those for a pod. A server that it names an address for is turned off.

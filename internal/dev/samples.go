@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/generate"
 	"github.com/opwright/opwright/internal/status"
 )
@@ -23,7 +24,7 @@ type samples struct {
 }
 
 func (s *session) applySamples(ctx context.Context, namespace string) error {
-	if !exists(samplesFolder) {
+	if !files.Exists(samplesFolder) {
 		s.say("There is no %s: add an API with `opwright create api`", samplesFolder)
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
 	"sigs.k8s.io/yaml"
 
+	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/project"
 	"github.com/opwright/opwright/internal/watches"
 )
@@ -42,7 +43,7 @@ type implied struct {
 }
 
 // contentManifests touches only what is marked as generated, so it changes nothing in a project of Operator SDK's.
-func contentManifests(p *project.Project) error {
+func contentManifests(p *project.Project, change files.Change) error {
 	entries, err := project.Watches()
 	if err != nil {
 		return err
@@ -61,6 +62,9 @@ func contentManifests(p *project.Project) error {
 			fmt.Fprintf(os.Stderr, "PROJECT has the kind %s in %s, but watches.yaml does not: its CRD and rules stay as they are.\n", api.Kind, api.QualifiedGroup())
 			continue
 		}
+		if !isMarked(api) {
+			continue
+		}
 		var versions []any
 		all := needs{}
 		for _, version := range slices.DeleteFunc(slices.Clone(apis), func(other resource.Resource) bool { return !sameKind(other) }) {
@@ -71,11 +75,18 @@ func contentManifests(p *project.Project) error {
 			versions = append(versions, crdVersion(version.Version, found.spec, len(versions) == 0))
 			all.merge(found.needs)
 		}
-		if err := errors.Join(writeCRD(api, versions), writeRules(api, all)); err != nil {
+		if err := errors.Join(planCRD(change, api, versions), planRules(change, api, all)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func isMarked(api resource.Resource) bool {
+	crd, _ := os.ReadFile(CRDFile(api))
+	role, _ := os.ReadFile(RoleFile)
+	begin, _ := Fence(api)
+	return bytes.Contains(crd, []byte(CRDHeader)) || bytes.Contains(role, []byte(begin))
 }
 
 func imply(kind project.Kind, api resource.Resource, entries []watches.Entry[project.Content]) (found implied, err error) {
@@ -113,7 +124,7 @@ func crdVersion(name string, spec object, storage bool) object {
 	}
 }
 
-func writeCRD(api resource.Resource, versions []any) error {
+func planCRD(change files.Change, api resource.Resource, versions []any) error {
 	if old, _ := os.ReadFile(CRDFile(api)); !bytes.Contains(old, []byte(CRDHeader)) {
 		return nil
 	}
@@ -129,14 +140,15 @@ func writeCRD(api resource.Resource, versions []any) error {
 			"names": object{"kind": api.Kind, "listKind": api.Kind + "List", "plural": api.Plural, "singular": strings.ToLower(api.Kind)},
 		},
 	})
-	if err != nil {
-		return err
-	}
-	return write(CRDFile(api), append([]byte(CRDHeader+"\n"), text...))
+	change[CRDFile(api)] = append([]byte(CRDHeader+"\n"), text...)
+	return err
 }
 
-func writeRules(api resource.Resource, all needs) error {
-	role, _ := os.ReadFile(RoleFile)
+func planRules(change files.Change, api resource.Resource, all needs) error {
+	role, planned := change[RoleFile]
+	if !planned {
+		role, _ = os.ReadFile(RoleFile)
+	}
 	begin, end := Fence(api)
 	before, rest, fenced := strings.Cut(string(role), begin)
 	if !fenced {
@@ -154,5 +166,6 @@ func writeRules(api resource.Resource, all needs) error {
 	if strings.HasPrefix(rest, "\r") {
 		newline = "\r\n"
 	}
-	return write(RoleFile, []byte(before+strings.ReplaceAll(begin+"\n"+string(rules), "\n", newline+indent)+end+after))
+	change[RoleFile] = []byte(before + strings.ReplaceAll(begin+"\n"+string(rules), "\n", newline+indent) + end + after)
+	return nil
 }

@@ -3,10 +3,7 @@
 package generate
 
 import (
-	"bytes"
-	"os"
-	"path/filepath"
-
+	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/project"
 )
 
@@ -20,19 +17,18 @@ func All(p *project.Project) error {
 
 // Manifests writes CRDs and RBAC rules, and for Go the webhook configurations.
 func Manifests(p *project.Project) error {
+	change, err := PlanManifests(p)
+	if err != nil {
+		return err
+	}
+	return change.Apply()
+}
+
+// PlanManifests returns what Manifests would write.
+func PlanManifests(p *project.Project) (files.Change, error) {
 	if p.Kind() == project.Go {
 		return goManifests()
 	}
-	return contentManifests(p)
-}
-
-// write leaves a file alone if it has this text, so that whoever watches it sees no change.
-func write(path string, text []byte) error {
-	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, text) {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(path, text, 0o644)
+	change := files.Change{}
+	return change, contentManifests(p, change)
 }

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-tools/pkg/webhook"
 
 	"github.com/opwright/opwright"
+	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/project"
 )
 
@@ -44,33 +45,34 @@ func Code(p *project.Project) error {
 	if _, err := os.Stat(Boilerplate); err == nil {
 		copier.HeaderFile = Boilerplate
 	}
-	return runGenerators(map[genall.Generator]string{copier: ""})
+	change, err := runGenerators(map[genall.Generator]string{copier: ""})
+	if err != nil {
+		return err
+	}
+	return change.Apply()
 }
 
 // Trigger writes the trigger package into the project.
 func Trigger() error {
+	change := files.Change{}
 	old, _ := filepath.Glob(filepath.Join(TriggerFolder, "*.go"))
 	for _, path := range old {
 		text, err := os.ReadFile(path)
 		if err != nil || !bytes.HasPrefix(text, []byte(triggerHeader[:len(triggerHeader)-2])) {
 			return errors.Join(err, fmt.Errorf("%s was not written by opwright: move it out of %s", path, TriggerFolder))
 		}
-		if _, err := fs.Stat(opwright.Trigger, "trigger/"+filepath.Base(path)); err != nil {
-			_ = os.Remove(path)
-		}
+		change[path] = nil
 	}
-	files, _ := fs.Glob(opwright.Trigger, "trigger/*.go")
-	for _, file := range files {
+	sources, _ := fs.Glob(opwright.Trigger, "trigger/*.go")
+	for _, file := range sources {
 		if source, _ := opwright.Trigger.ReadFile(file); !strings.HasSuffix(file, "_test.go") {
-			if err := write(filepath.Join(TriggerFolder, filepath.Base(file)), append([]byte(triggerHeader), source...)); err != nil {
-				return err
-			}
+			change[filepath.Join(TriggerFolder, filepath.Base(file))] = append([]byte(triggerHeader), source...)
 		}
 	}
-	return nil
+	return change.Apply()
 }
 
-func goManifests() error {
+func goManifests() (files.Change, error) {
 	return runGenerators(map[genall.Generator]string{
 		&crd.Generator{}: "config/crd/bases",
 		&rbac.Generator{RoleName: "manager-role"}: "config/rbac",
@@ -79,34 +81,42 @@ func goManifests() error {
 }
 
 // runGenerators is controller-gen. Each generator writes into its folder, or with none beside the source.
-func runGenerators(folders map[genall.Generator]string) error {
+func runGenerators(folders map[genall.Generator]string) (files.Change, error) {
 	var generators genall.Generators
+	change := files.Change{}
 	rules := genall.OutputRules{ByGenerator: map[*genall.Generator]genall.OutputRule{}}
 	for generator, folder := range folders {
-		generators, rules.ByGenerator[&generator] = append(generators, &generator), output(folder)
+		generators, rules.ByGenerator[&generator] = append(generators, &generator), output{folder, change}
 	}
 	run, err := generators.ForRoots("./...")
 	if err != nil {
-		return fmt.Errorf("loading the project's Go packages: %w", err)
+		return nil, fmt.Errorf("loading the project's Go packages: %w", err)
 	}
 	if run.OutputRules = rules; run.Run() {
-		return errors.New("generating from the Go source failed, for the reasons above")
+		return nil, errors.New("generating from the Go source failed, for the reasons above")
 	}
-	return nil
+	return change, nil
 }
 
-type output string
+type output struct {
+	folder string
+	change files.Change
+}
 
-func (folder output) Open(source *loader.Package, name string) (io.WriteCloser, error) {
+func (o output) Open(source *loader.Package, name string) (io.WriteCloser, error) {
 	if source != nil && len(source.CompiledGoFiles) > 0 {
-		folder = output(filepath.Dir(source.CompiledGoFiles[0]))
+		o.folder = filepath.Dir(source.CompiledGoFiles[0])
 	}
-	return &pendingFile{path: filepath.Join(string(folder), name)}, nil
+	return &pendingFile{path: filepath.Join(o.folder, name), change: o.change}, nil
 }
 
 type pendingFile struct {
 	bytes.Buffer
-	path string
+	path   string
+	change files.Change
 }
 
-func (f *pendingFile) Close() error { return write(f.path, f.Bytes()) }
+func (f *pendingFile) Close() error {
+	f.change[f.path] = append([]byte{}, f.Bytes()...)
+	return nil
+}

@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
+
+	"github.com/opwright/opwright/internal/objects"
 )
 
 const crdKind = "CustomResourceDefinition"
@@ -36,18 +39,10 @@ func NewInstaller(image string) (i *Installer, err error) {
 }
 
 // YAML is the operator, or only its CRDs, as one stream.
-func (i *Installer) YAML(onlyCRDs bool) (stream []byte, err error) {
-	for _, object := range i.objects {
-		if onlyCRDs && object.GetKind() != crdKind {
-			continue
-		}
-		text, err := yaml.Marshal(object)
-		if err != nil {
-			return nil, err
-		}
-		stream = append(append(stream, "---\n"...), text...)
-	}
-	return stream, nil
+func (i *Installer) YAML(onlyCRDs bool) ([]byte, error) {
+	return objects.Stream(slices.DeleteFunc(slices.Clone(i.objects), func(o *unstructured.Unstructured) bool {
+		return onlyCRDs && o.GetKind() != crdKind
+	}))
 }
 
 // What stands in the objects until they are text, and the template that then takes its place.

@@ -30,17 +30,23 @@ type Options struct {
 }
 
 // Build returns one image for each platform.
-func Build(ctx context.Context, p *project.Project, o Options) (images []v1.Image, err error) {
+func Build(ctx context.Context, p *project.Project, o Options) ([]v1.Image, error) {
 	if p.Kind() == project.Ansible && o.Base == "" {
 		return nil, errors.New("an Ansible image needs Python and Ansible: give --base an image that has them")
 	}
-	for _, platform := range slices.Compact(slices.Sorted(slices.Values(o.Platforms))) {
+	return forEach(o.Platforms, func(arch string) (v1.Image, error) {
+		fmt.Fprintln(os.Stderr, "Building for linux/"+arch)
+		return build(ctx, p, o, arch)
+	})
+}
+
+func forEach(platforms []string, build func(arch string) (v1.Image, error)) (images []v1.Image, err error) {
+	for _, platform := range slices.Compact(slices.Sorted(slices.Values(platforms))) {
 		arch, err := Architecture(platform)
 		if err != nil {
 			return nil, err
 		}
-		fmt.Fprintln(os.Stderr, "Building for linux/"+arch)
-		image, err := build(ctx, p, o, arch)
+		image, err := build(arch)
 		if err != nil {
 			return nil, err
 		}
@@ -58,8 +64,8 @@ func Architecture(platform string) (string, error) {
 	return arch, nil
 }
 
-func build(ctx context.Context, p *project.Project, o Options, arch string) (v1.Image, error) {
-	base, err := baseImage(ctx, o.Base, arch)
+func configured(ctx context.Context, reference, arch string, configure func(*v1.Config)) (v1.Image, error) {
+	base, err := baseImage(ctx, reference, arch)
 	if err != nil {
 		return nil, err
 	}
@@ -69,9 +75,14 @@ func build(ctx context.Context, p *project.Project, o Options, arch string) (v1.
 	}
 	file = file.DeepCopy()
 	file.OS, file.Architecture = "linux", arch
+	configure(&file.Config)
+	return mutate.ConfigFile(base, file)
+}
+
+func build(ctx context.Context, p *project.Project, o Options, arch string) (v1.Image, error) {
 	plan := layouts[p.Kind()]
-	plan.configure(&file.Config)
-	if base, err = mutate.ConfigFile(base, file); err != nil {
+	base, err := configured(ctx, o.Base, arch, plan.configure)
+	if err != nil {
 		return nil, err
 	}
 	// From what changes least to what changes most, so that a push sends little.

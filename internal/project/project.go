@@ -2,7 +2,6 @@
 package project
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +16,8 @@ import (
 	v3 "sigs.k8s.io/kubebuilder/v4/pkg/config/v3"
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
 	"sigs.k8s.io/yaml"
+
+	"github.com/opwright/opwright/internal/yamledit"
 )
 
 const (
@@ -46,7 +47,7 @@ type Project struct {
 	Format string
 
 	document yamlnodes.Node
-	crlf     bool
+	text     []byte
 }
 
 // New is a project that has no file yet.
@@ -56,15 +57,18 @@ func New(kind Kind) *Project {
 	return p
 }
 
+// ErrMissing is Load's error outside a project.
+var ErrMissing = errors.New("there is no PROJECT file here: change to the project's folder, or start one with `opwright init`")
+
 // Load reads the file in the working directory.
 func Load() (*Project, error) {
 	text, err := os.ReadFile(File)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("there is no PROJECT file here: change to the project's folder, or start one with `opwright init`")
+		return nil, ErrMissing
 	} else if err != nil {
 		return nil, err
 	}
-	p := &Project{Cfg: &v3.Cfg{}, crlf: bytes.Contains(text, []byte("\r\n"))}
+	p := &Project{Cfg: &v3.Cfg{}, text: text}
 	if err := p.parse(text); err != nil {
 		return nil, fmt.Errorf("%s: %w", File, err)
 	}
@@ -116,6 +120,16 @@ func (p *Project) complete(fields map[string]any) {
 			r.Path = path.Join(p.Repository, "api", r.Version)
 		}
 	}
+}
+
+// Where gives the place of one of the resources, like "PROJECT:12".
+func (p *Project) Where(resource int) string {
+	if len(p.document.Content) > 0 {
+		if list := yamledit.At(p.document.Content[0], "resources"); list != nil && resource < len(list.Content) {
+			return fmt.Sprint(File, ":", list.Content[resource].Line)
+		}
+	}
+	return File
 }
 
 // Kind is empty for a layout that is none of the three. A hybrid Helm project is a Go program.

@@ -1,12 +1,13 @@
 package project
 
 import (
-	"bytes"
-	"os"
 	"slices"
 	"strings"
 
 	yamlnodes "go.yaml.in/yaml/v3"
+
+	"github.com/opwright/opwright/internal/files"
+	"github.com/opwright/opwright/internal/yamledit"
 )
 
 // Keys that kubebuilder leaves out when they are off or renamed. Any other key that it does not write is someone else's.
@@ -27,17 +28,10 @@ func (p *Project) Save() error {
 	} else {
 		merge(p.document.Content[0], current.Content[0])
 	}
-	var out bytes.Buffer
-	encoder := yamlnodes.NewEncoder(&out)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	if err := encoder.Encode(&p.document); err != nil {
+	if text, err = yamledit.Encode(&p.document); err != nil {
 		return err
 	}
-	if text = out.Bytes(); p.crlf {
-		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r"), nil), []byte("\n"), []byte("\r\n"))
-	}
-	return os.WriteFile(File, text, 0o644)
+	return files.Change{File: yamledit.LineEndsOf(p.text, text)}.Apply()
 }
 
 // merge makes stored say what current does. Lists only ever grow at their end, so items pair by position.

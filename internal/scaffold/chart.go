@@ -22,6 +22,7 @@ import (
 	repo "helm.sh/helm/v4/pkg/repo/v1"
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
 
+	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/helm/charts"
 )
 
@@ -70,7 +71,7 @@ func (c *chartSource) fetch(gvk *resource.GVK) error {
 
 func (c *chartSource) load(scratch string) (*helmchart.Chart, error) {
 	path := c.reference
-	if !exists(path) || c.repository != "" {
+	if !files.Exists(path) || c.repository != "" {
 		if filepath.IsAbs(path) || strings.HasPrefix(path, ".") || c.repository == "" && !strings.Contains(path, "/") {
 			return nil, errors.New("there is no such file or folder, and a chart in a repository is repo/name or needs --helm-chart-repo")
 		}
@@ -133,7 +134,7 @@ func (c *chartSource) withDependencies(chart *helmchart.Chart, path, scratch str
 	}
 	folder := filepath.Join(scratch, "chart")
 	d, err := c.downloader(scratch)
-	if err = errors.Join(err, WriteFiles(folder, filesOf(chart))); err != nil {
+	if err = errors.Join(err, files.Write(folder, filesOf(chart))); err != nil {
 		return nil, err
 	}
 	manager := downloader.Manager{
@@ -147,11 +148,11 @@ func (c *chartSource) withDependencies(chart *helmchart.Chart, path, scratch str
 }
 
 func filesOf(chart *helmchart.Chart) map[string][]byte {
-	files := map[string][]byte{}
+	tree := map[string][]byte{}
 	for _, file := range chart.Raw {
-		files[file.Name] = file.Data
+		tree[file.Name] = file.Data
 	}
-	return files
+	return tree
 }
 
 var documentMarker = regexp.MustCompile(`(?m)^(---|\.\.\.|%YAML.*)\s*(#.*)?$`)
@@ -163,9 +164,9 @@ func (c *chartSource) write(api *resource.Resource, force bool) (keys []string, 
 			return nil, "", err
 		}
 	}
-	folder, files := filepath.Join(chartsFolder, c.loaded.Name()), filesOf(c.loaded)
-	spec = documentMarker.ReplaceAllString(strings.TrimPrefix(string(files["values.yaml"]), "\ufeff"), "")
-	return []string{"  chart: " + folder}, "# The chart's defaults. Keep only what you change.\n" + spec, place(folder, c.reference, files, force)
+	folder, tree := filepath.Join(chartsFolder, c.loaded.Name()), filesOf(c.loaded)
+	spec = documentMarker.ReplaceAllString(strings.TrimPrefix(string(tree["values.yaml"]), "\ufeff"), "")
+	return []string{"  chart: " + folder}, "# The chart's defaults. Keep only what you change.\n" + spec, place(folder, c.reference, tree, force)
 }
 
 func starterChart(name string) (*helmchart.Chart, error) {

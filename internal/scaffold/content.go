@@ -13,6 +13,7 @@ import (
 	kustomize "sigs.k8s.io/kubebuilder/v4/pkg/plugins/common/kustomize/v2/scaffolds"
 	"sigs.k8s.io/yaml"
 
+	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/generate"
 	"github.com/opwright/opwright/internal/project"
 )
@@ -70,7 +71,7 @@ func (c *contentAPI) add(p *project.Project) error {
 			return err
 		}
 	}
-	if err := errors.Join(WriteFiles(".", map[string][]byte{sampleFile(api): sample(api, spec)}), p.UpdateResource(*api), p.Save()); err != nil {
+	if err := errors.Join(files.Write(".", map[string][]byte{sampleFile(api): sample(api, spec)}), p.UpdateResource(*api), p.Save()); err != nil {
 		return err
 	}
 	return generate.Manifests(p)
@@ -78,7 +79,7 @@ func (c *contentAPI) add(p *project.Project) error {
 
 // register names an API in the project's lists, and marks where its CRD and rules are to be generated.
 func register(p *project.Project, api *resource.Resource, keys []string) error {
-	if exists(sampleFile(api)) {
+	if files.Exists(sampleFile(api)) {
 		return occupied(sampleFile(api))
 	}
 	// Two groups may each have a kind of one name, and their files must not meet.
@@ -90,11 +91,11 @@ func register(p *project.Project, api *resource.Resource, keys []string) error {
 		return err
 	}
 	// Another version of the kind has both already.
-	if exists(generate.CRDFile(*api)) {
+	if files.Exists(generate.CRDFile(*api)) {
 		return nil
 	}
 	begin, end := generate.Fence(*api)
-	return errors.Join(insert(generate.RoleFile, "rules", begin, end), WriteFiles(".", map[string][]byte{generate.CRDFile(*api): []byte(generate.CRDHeader)}))
+	return errors.Join(insert(generate.RoleFile, "rules", begin, end), files.Write(".", map[string][]byte{generate.CRDFile(*api): []byte(generate.CRDHeader)}))
 }
 
 // quoted keeps a name such as No or Null from being read as something else.
@@ -126,12 +127,12 @@ func sample(api *resource.Resource, spec string) []byte {
 }
 
 // place writes a chart's or a role's files, unless it is the very folder that they were read from.
-func place(folder, from string, files map[string][]byte, force bool) error {
+func place(folder, from string, tree map[string][]byte, force bool) error {
 	if filepath.Clean(from) == folder {
 		return nil
 	}
-	if exists(folder) && !force {
+	if files.Exists(folder) && !force {
 		return occupied(folder)
 	}
-	return WriteFiles(folder, files)
+	return files.Write(folder, tree)
 }

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/term"
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
 
+	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/generate"
 	"github.com/opwright/opwright/internal/project"
 )
@@ -34,7 +35,7 @@ func (i *Init) initGo(p *project.Project) ([]string, error) {
 				return err
 			}
 			// Its end-to-end tests need Docker and kind. `opwright sandbox` serves instead.
-			return errors.Join(os.RemoveAll("test"), pinModules(), generate.Trigger(), p.Save(),
+			return errors.Join(os.RemoveAll("test"), pinModules(), generate.Trigger(), p.Save(), writeOLM(p),
 				renderSet("common", ".", describe(p)), renderSet("go", ".", describe(p)))
 		})
 	})
@@ -130,10 +131,10 @@ func changeGo(p *project.Project, flags *pflag.FlagSet, change func() error) ([]
 // withEndToEndTest lends kubebuilder the file that it insists on adding webhook checks to.
 func withEndToEndTest(change func() error) error {
 	const path = "test/e2e/e2e_test.go"
-	if exists(path) {
+	if files.Exists(path) {
 		return change()
 	}
-	if err := WriteFiles(".", map[string][]byte{path: []byte("package e2e\n")}); err != nil {
+	if err := files.Write(".", map[string][]byte{path: []byte("package e2e\n")}); err != nil {
 		return err
 	}
 	return errors.Join(change(), os.Remove(path))
@@ -153,7 +154,7 @@ func (c *CreateAPI) createGo(p *project.Project, chosen choice) ([]string, error
 		return changeGo(p, c.flags, func() error { return runSteps(c.flags, p, api, c.deployImage) })
 	}
 	return changeGo(p, c.flags, func() error {
-		before, err := readTree("api", "internal/controller", "config/samples")
+		before, err := files.Read(".", "api", "internal/controller", "config/samples")
 		if err == nil {
 			err = runSteps(c.flags, p, api, c.config, c.program)
 		}
@@ -179,21 +180,21 @@ const (
 
 // improve gives the files that kubebuilder has just written the trigger filter, a Ready condition and a sample that is valid.
 func improve(p *project.Project, api *resource.Resource, before map[string][]byte) error {
-	files, err := readTree("api", "internal/controller", "config/samples")
-	for path, text := range files {
+	tree, err := files.Read(".", "api", "internal/controller", "config/samples")
+	for path, text := range tree {
 		switch {
 		case err != nil || string(text) == string(before[path]):
 		case strings.HasSuffix(path, "_types.go"):
-			files[path] = []byte(strings.Replace(string(text), statusMarker, statusMarker+columns, 1))
+			tree[path] = []byte(strings.Replace(string(text), statusMarker, statusMarker+columns, 1))
 		case strings.HasSuffix(path, "_controller.go") && api.Path != "":
-			if files[path], err = controller(p, api, string(text)); err == nil {
+			if tree[path], err = controller(p, api, string(text)); err == nil {
 				err = generate.Trigger()
 			}
 		case path == sampleFile(api):
-			files[path] = sample(api, "foo: bar\n")
+			tree[path] = sample(api, "foo: bar\n")
 		}
 	}
-	return cmp.Or(err, WriteFiles(".", files))
+	return cmp.Or(err, files.Write(".", tree))
 }
 
 func controller(p *project.Project, api *resource.Resource, stock string) ([]byte, error) {

@@ -13,7 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	kustomize "sigs.k8s.io/kubebuilder/v4/pkg/plugins/common/kustomize/v2"
 	golang "sigs.k8s.io/kubebuilder/v4/pkg/plugins/golang/v4"
+	"sigs.k8s.io/yaml"
 
+	"github.com/opwright/opwright/internal/files"
+	"github.com/opwright/opwright/internal/olm/base"
+	"github.com/opwright/opwright/internal/olm/scorecard"
 	"github.com/opwright/opwright/internal/project"
 )
 
@@ -86,11 +90,11 @@ func (i *Init) check(chosen choice) error {
 
 // keeping puts back the files that were there, such as a README or a go.mod.
 func keeping(change func() error) error {
-	before, err := readTree(staged...)
+	before, err := files.Read(".", staged...)
 	if err == nil {
 		err = change()
 	}
-	return cmp.Or(err, WriteFiles(".", before))
+	return cmp.Or(err, files.Write(".", before))
 }
 
 func (i *Init) initContent(p *project.Project) error {
@@ -104,6 +108,9 @@ func (i *Init) initContent(p *project.Project) error {
 			return err
 		}
 	}
+	if err := writeOLM(p); err != nil {
+		return err
+	}
 	if i.api.isGiven() {
 		return i.api.add(p)
 	}
@@ -113,4 +120,13 @@ func (i *Init) initContent(p *project.Project) error {
 // describe is what the project's templates see.
 func describe(p *project.Project) map[string]any {
 	return map[string]any{"Name": p.Name, "Kind": p.Kind().Short()}
+}
+
+// writeOLM adds what a bundle is made from. The base follows with the first bundle.
+func writeOLM(p *project.Project) error {
+	tests, err := yaml.Marshal(scorecard.DefaultConfiguration())
+	return errors.Join(err, files.Write("config", files.Tree{
+		"scorecard/config.yaml": tests, "scorecard/kustomization.yaml": base.Kustomization("config.yaml"),
+		"manifests/kustomization.yaml": base.Kustomization(base.Path("", p.Name), "../default", "../samples", "../scorecard"),
+	}))
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
+
+	"github.com/opwright/opwright/internal/files"
 )
 
 // roleSource is where a new API's role comes from.
@@ -14,7 +16,7 @@ type roleSource struct {
 	generateRole, generatePlaybook bool
 	from                           string
 
-	files map[string][]byte
+	tree map[string][]byte
 }
 
 func (r *roleSource) bind(flags *pflag.FlagSet) {
@@ -25,19 +27,14 @@ func (r *roleSource) bind(flags *pflag.FlagSet) {
 	offer(flags, own, "Ansible")
 }
 
-func (r *roleSource) fetch() error {
+func (r *roleSource) fetch() (err error) {
 	if r.from == "" {
 		return nil
 	}
-	if !exists(filepath.Join(r.from, "tasks")) {
+	if !files.Exists(filepath.Join(r.from, "tasks")) {
 		return fmt.Errorf("--role %s is not a role: it has no tasks folder", r.from)
 	}
-	files, err := readTree(r.from)
-	r.files = map[string][]byte{}
-	for path, text := range files {
-		name, _ := filepath.Rel(r.from, path)
-		r.files[name] = text
-	}
+	r.tree, err = files.Read(r.from, ".")
 	return err
 }
 
@@ -47,22 +44,22 @@ func (r *roleSource) write(api *resource.Resource, force bool) (keys []string, s
 	folder, playbook := filepath.Join("roles", name), filepath.Join("playbooks", name+".yml")
 	switch {
 	case r.from != "":
-		err = place(folder, r.from, r.files, force)
-	case r.generateRole && exists(folder) && !force:
+		err = place(folder, r.from, r.tree, force)
+	case r.generateRole && files.Exists(folder) && !force:
 		err = occupied(folder)
-	case r.generateRole || !r.generatePlaybook && !exists(folder):
+	case r.generateRole || !r.generatePlaybook && !files.Exists(folder):
 		spec, err = "greeting: hello\n", renderSet("role", folder, nil)
 	}
 	if err != nil || !r.generatePlaybook {
 		return []string{"  role: " + quoted(name)}, spec, err
 	}
-	if exists(playbook) && !force {
+	if files.Exists(playbook) && !force {
 		return nil, "", occupied(playbook)
 	}
 	work := "tasks: []"
-	if exists(folder) {
+	if files.Exists(folder) {
 		work = "roles:\n    - " + quoted(name)
 	}
 	text := "- hosts: localhost\n  gather_facts: false\n  " + work + "\n"
-	return []string{"  playbook: " + playbook}, spec, WriteFiles(".", map[string][]byte{playbook: []byte(text)})
+	return []string{"  playbook: " + playbook}, spec, files.Write(".", map[string][]byte{playbook: []byte(text)})
 }

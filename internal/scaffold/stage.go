@@ -3,16 +3,14 @@ package scaffold
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/opwright/opwright/internal/files"
 )
 
 // Scaffolding reads and changes only these.
@@ -27,7 +25,7 @@ func atomically(change func() error) (written []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	before, err := readTree(staged...)
+	before, err := files.Read(".", staged...)
 	if err != nil {
 		return nil, err
 	}
@@ -39,68 +37,22 @@ func atomically(change func() error) (written []string, err error) {
 		old, existed := before[path]
 		return existed && bytes.Equal(old, text)
 	})
-	return slices.Sorted(maps.Keys(after)), WriteFiles(".", after)
+	return slices.Sorted(maps.Keys(after)), files.Write(".", after)
 }
 
-func inCopy(files map[string][]byte, change func() error) (map[string][]byte, error) {
+func inCopy(tree map[string][]byte, change func() error) (map[string][]byte, error) {
 	stage, err := os.MkdirTemp("", "opwright-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(stage)
-	if err := errors.Join(WriteFiles(stage, files), os.Chdir(stage)); err != nil {
+	if err := errors.Join(files.Write(stage, tree), os.Chdir(stage)); err != nil {
 		return nil, err
 	}
 	if err := change(); err != nil {
 		return nil, err
 	}
-	return readTree(staged...)
-}
-
-func readTree(roots ...string) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	for _, root := range roots {
-		// The dot makes it follow a root that is a link to a folder.
-		if info, err := os.Stat(root); err == nil && info.IsDir() {
-			root += string(filepath.Separator) + "."
-		}
-		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() && entry.Name() == ".git" {
-				return cmp.Or(err, fs.SkipDir)
-			}
-			if info, _ := os.Stat(path); info != nil && info.Mode().IsRegular() {
-				files[filepath.Clean(path)], err = os.ReadFile(path)
-			}
-			return err
-		})
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	return files, nil
-}
-
-// WriteFiles writes files by their paths below a folder.
-func WriteFiles(folder string, files map[string][]byte) error {
-	for name, text := range files {
-		if !filepath.IsLocal(name) {
-			return fmt.Errorf("%s would lie outside %s", name, folder)
-		}
-		path, mode := filepath.Join(folder, name), fs.FileMode(0o644)
-		// A role may run its own scripts in place.
-		if bytes.HasPrefix(text, []byte("#!")) {
-			mode = 0o755
-		}
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text, mode)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	return files.Read(".", staged...)
 }
 
 // insert puts lines before a scaffold marker, at its indentation, or else at the end of the file.

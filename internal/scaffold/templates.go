@@ -8,6 +8,8 @@ import (
 	"path"
 	"strings"
 	"text/template"
+
+	"github.com/opwright/opwright/internal/files"
 )
 
 // Each folder is a set of files. A name's .tmpl is dropped, and [[ ]] is used because Jinja and Make have the braces.
@@ -27,15 +29,15 @@ func render(file string, data any) ([]byte, error) {
 
 // renderSet writes the files of one set into a folder.
 func renderSet(set, folder string, data any) error {
-	files, root := map[string][]byte{}, "templates/"+set+"/"
+	tree, root := map[string][]byte{}, "templates/"+set+"/"
 	err := fs.WalkDir(templates, root[:len(root)-1], func(file string, _ fs.DirEntry, err error) error {
 		if name, isFile := strings.CutSuffix(strings.TrimPrefix(file, root), ".tmpl"); isFile && err == nil {
-			files[name], err = render(file, data)
+			tree[name], err = render(file, data)
 		}
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("rendering the %s files: %w", set, err)
 	}
-	return WriteFiles(folder, files)
+	return files.Write(folder, tree)
 }

@@ -2,17 +2,14 @@ package testbed
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/objects"
 )
 
 // Place gives an object its namespace, this one where it names none. It waits for a kind whose CRD is new.
@@ -27,21 +24,15 @@ func (c *Cluster) Place(ctx context.Context, namespace string, object *unstructu
 
 // CreateAll places and creates the objects of a YAML stream.
 func (c *Cluster) CreateAll(ctx context.Context, namespace, documents string) error {
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(documents)); ; {
-		var object *unstructured.Unstructured
-		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		} else if object == nil {
-			continue
-		}
-		ref, err := c.Place(ctx, namespace, object)
+	all, err := objects.Parse("the documents", []byte(documents))
+	for _, object := range all {
+		ref, err := c.Place(ctx, namespace, object.Unstructured)
 		if err == nil {
-			_, err = c.Create(ctx, object)
+			_, err = c.Create(ctx, object.Unstructured)
 		}
 		if err != nil {
 			return fmt.Errorf("creating %s: %w", ref, err)
 		}
 	}
+	return err
 }

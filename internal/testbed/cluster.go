@@ -9,7 +9,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/opwright/opwright/internal/cluster"
 )
@@ -31,16 +30,7 @@ func Connect(kubeconfig string) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig %s: %w", kubeconfig, err)
 	}
-	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
-	httpClient, err := rest.HTTPClientFor(c.Config)
-	if err != nil {
-		return nil, err
-	}
-	mapper, err := apiutil.NewDynamicRESTMapper(c.Config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	c.Client, err = cluster.NewClient(c.Config, httpClient, mapper, "kubectl")
+	c.Client, err = cluster.Connect(c.Config, "kubectl")
 	return c, err
 }
 
