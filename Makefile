@@ -60,3 +60,5 @@ lint: .tools/golangci-lint-$(GOLANGCI_LINT_VERSION) .tools/linters/provided ## R
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+-include hack/*.mk
