@@ -44,7 +44,7 @@ func (s *shared) newKind(entry watches.Entry[settings]) operator.Kind {
 		Watch: entry.Watch, Controller: entry.Kind + "-" + entry.Version, Workers: s.workers(entry.GroupVersionKind),
 		Finalizers: finalizers, PeriodAnnotation: periodAnnotation, Counts: k.counts, Signature: "Ansible",
 		// Existing roles may create events only where they elect a leader.
-		NoEvents: true, NoStatus: !k.settings.manageStatus || isBuiltIn(entry.Group),
+		FewEvents: true, NoStatus: !k.settings.manageStatus || isBuiltIn(entry.Group),
 		NewBackend: func() operator.Backend {
 			return &backend{kind: k, followed: map[cluster.ID]cluster.Ref{}, managers: sets.New[string]()}
 		},

@@ -27,7 +27,7 @@ func (r *run) installCRDs(g *rendering) error {
 		if err := r.createCRD(crd.Object); err != nil {
 			return fmt.Errorf("installing %s: %w", crd.Source, err)
 		}
-		if len(crd.APIs) > 0 {
+		if len(crd.APIs) > 0 && !r.DryRun {
 			awaited = append(awaited, crd)
 		}
 	}

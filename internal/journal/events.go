@@ -1,10 +1,15 @@
 package journal
 
 import (
+	"cmp"
 	"context"
+	"math"
+	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/record"
 )
@@ -12,7 +17,8 @@ import (
 // Broadcast sends events in the background until ctx ends.
 func Broadcast(ctx context.Context, client kubernetes.Interface) record.EventBroadcaster {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
-		LRUCacheSize: 256,
+		// Each event tells of its own pass, so none are merged.
+		LRUCacheSize: 256, MaxEvents: math.MaxInt, BurstSize: 50, QPS: 0.1,
 		// Each reason has its own allowance, so that many repairs cannot hide a failed upgrade.
 		SpamKeyFunc: func(e *corev1.Event) string { return string(e.InvolvedObject.UID) + e.Reason },
 	}))
@@ -32,11 +38,28 @@ func (s createOnly) Create(event *corev1.Event) (*corev1.Event, error) {
 
 func (s createOnly) Update(event *corev1.Event) (*corev1.Event, error) {
 	event = event.DeepCopy()
-	event.ObjectMeta = metav1.ObjectMeta{Namespace: event.Namespace, GenerateName: event.InvolvedObject.Name + "."}
+	event.ObjectMeta = metav1.ObjectMeta{Namespace: event.Namespace, GenerateName: event.InvolvedObject.Name + ".", Annotations: event.Annotations}
 	event.Count, event.FirstTimestamp = 1, event.LastTimestamp
 	return s.Create(event)
 }
 
 func (s createOnly) Patch(event *corev1.Event, _ []byte) (*corev1.Event, error) {
 	return s.Update(event)
+}
+
+// Permitted asks the API server whether events may be created in a namespace, and remembers the answer for a while.
+func Permitted(client kubernetes.Interface) func(context.Context, string) bool {
+	answers := cache.NewExpiring()
+	return func(ctx context.Context, namespace string) bool {
+		if allowed, known := answers.Get(namespace); known {
+			return allowed.(bool)
+		}
+		wish := &authorizationv1.ResourceAttributes{Verb: "create", Resource: "events", Namespace: cmp.Or(namespace, metav1.NamespaceDefault)}
+		review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: wish}}, metav1.CreateOptions{})
+		if err == nil {
+			answers.Set(namespace, review.Status.Allowed, 10*time.Minute)
+		}
+		return err == nil && review.Status.Allowed
+	}
 }

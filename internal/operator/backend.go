@@ -27,8 +27,10 @@ type Kind struct {
 	// Deadline bounds a pass. Zero leaves that to the backend.
 	Deadline time.Duration
 	// Counts, if set, says whether an edit to a field of a resource starts a pass.
-	Counts             func(resource *unstructured.Unstructured, path string) bool
-	NoStatus, NoEvents bool
+	Counts   func(resource *unstructured.Unstructured, path string) bool
+	NoStatus bool
+	// FewEvents is for roles that may not allow events. Passes go into the status, or with no status into events where allowed.
+	FewEvents bool
 	// Signature starts the reasons of Ready where the content may set a condition of that name itself, which then wins.
 	Signature string
 	// Finalizers hold a resource until Remove is done. The first is the one that is added.
@@ -73,6 +75,8 @@ type Pass struct {
 	Status     status.Update
 	// Deleted is closed if the resource's deletion begins, or ends, during the pass.
 	Deleted <-chan struct{}
+	// DryRun says that no write takes effect, so none must be waited for.
+	DryRun bool
 
 	report  func(context.Context) error
 	changes []journal.Change

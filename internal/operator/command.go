@@ -41,7 +41,7 @@ type Connection struct {
 // Main runs the program and exits.
 func (r Runtime) Main() {
 	root := &cobra.Command{Use: r.Name, Short: r.Summary, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true}}
-	root.AddCommand(r.runCommand(), version.Command(r.Name))
+	root.AddCommand(r.runCommand(), r.previewCommand(), version.Command(r.Name))
 	if root.Execute() != nil {
 		os.Exit(1)
 	}

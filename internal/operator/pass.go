@@ -87,19 +87,22 @@ func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 	if parent.Err() != nil || errors.Is(result.Err, ErrGone) {
 		return alarm{}, nil
 	}
+	entry := journal.Entry{Began: began, Period: period}
+	if s.describe(&entry, p, result); l.FewEvents {
+		if passes := entry.ForStatus(p.Latest()); passes != nil {
+			p.Status.Field(journal.StatusField, passes)
+		}
+	}
 	if err := l.conclude(parent, s, p, result); err != nil && !errors.Is(err, ErrGone) {
 		result = Result{Reason: "StatusError", Err: errors.Join(result.Err, err)}
 	}
 	l.problems.Set(s, cluster.MissingPermission(result.Err))
 
-	next, news := s.follow(result)
-	l.journal.Record(logr.FromContextOrDiscard(ctx), journal.Entry{
-		Resource: &corev1.ObjectReference{
-			APIVersion: p.Owner.APIVersion, Kind: p.Owner.Kind, Namespace: p.Owner.Namespace, Name: p.Owner.Name, UID: p.Owner.UID,
-		},
-		Causes: p.Causes, Changes: p.changes, Duration: time.Since(began), Failed: result.Err != nil, News: news,
-	})
-	if news == nil && !p.Only(journal.Retry) {
+	s.describe(&entry, p, result)
+	next := s.follow(result)
+	entry.Next = next.after
+	l.journal.Record(parent, entry)
+	if entry.News == nil && !p.Only(journal.Retry) {
 		result.Err = nil
 	}
 	return next.or(alarm{period, journal.Period}), result.Err
@@ -113,21 +116,27 @@ func (s *session) explain(p *Pass, noticed dependents.Noticed) {
 	s.late = noticed.Late
 }
 
-// follow gives the pass that a result calls for, and its failure if that is a new one.
-func (s *session) follow(result Result) (alarm, *journal.Change) {
+// describe fills in how a pass stands. Its failure is news unless the last pass had the same.
+func (s *session) describe(e *journal.Entry, p *Pass, result Result) {
+	e.Resource = &corev1.ObjectReference{APIVersion: p.Owner.APIVersion, Kind: p.Owner.Kind, Namespace: p.Owner.Namespace, Name: p.Owner.Name, UID: p.Owner.UID}
+	e.Causes, e.Changes, e.Duration, e.Failed, e.Next, e.News = p.Causes, p.changes, time.Since(e.Began), result.Err != nil, result.After, nil
+	if e.Failed && result.Err.Error() != s.lastFailure {
+		e.News = &journal.Change{Reason: result.Reason, Message: status.Shorten(result.Err.Error()), Warning: true}
+	}
+}
+
+// follow gives the pass that a result calls for.
+func (s *session) follow(result Result) alarm {
 	if result.Err == nil {
 		s.failures, s.lastFailure = 0, ""
-		return alarm{result.After, journal.Recheck}, nil
+		return alarm{result.After, journal.Recheck}
 	}
-	var news *journal.Change
-	if message := result.Err.Error(); message != s.lastFailure {
-		s.lastFailure, news = message, &journal.Change{Reason: result.Reason, Message: status.Shorten(message), Warning: true}
-	}
+	s.lastFailure = result.Err.Error()
 	if result.After == 0 {
 		s.failures++
 		result.After = Backoff(firstRetry, s.failures)
 	}
-	return alarm{result.After, journal.Retry}, news
+	return alarm{result.After, journal.Retry}
 }
 
 func (l *loop) act(ctx context.Context, s *session, p *Pass) (result Result) {

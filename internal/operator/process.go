@@ -99,8 +99,11 @@ func addLoops(ctx context.Context, mgr manager.Manager, o *options, client *clus
 	for i, kind := range kinds {
 		name := controllerName(kind, kinds[:i])
 		l := &loop{Kind: kind, client: client, hub: hub, problems: problems, journal: journal.Journal{Controller: name}}
-		if !kind.NoEvents {
+		if !kind.FewEvents || kind.NoStatus {
 			l.journal.Events = events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: name})
+		}
+		if kind.FewEvents {
+			l.journal.MayRecord = journal.Permitted(client.Typed)
 		}
 		l.Period = cmp.Or(l.Period, o.period)
 		for _, earlier := range kinds[:i] {

@@ -12,13 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/opwright/opwright/internal/cluster"
 )
 
 // Flags choose a cluster by kubectl's rules.
-type Flags struct{ Kubeconfig, Context, Namespace string }
+type Flags struct{ cluster.Choice }
 
 // Bind adds them to a command.
 func (f *Flags) Bind(flags *pflag.FlagSet) {
@@ -37,15 +36,9 @@ type Cluster struct {
 
 // Connect makes no request yet.
 func (f Flags) Connect(progress io.Writer) (c *Cluster, err error) {
-	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{CurrentContext: f.Context}
-	rules.ExplicitPath, overrides.Context.Namespace = f.Kubeconfig, f.Namespace
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	c = &Cluster{Progress: progress}
-	if c.Config, err = loader.ClientConfig(); err == nil {
-		c.Namespace, _, err = loader.Namespace()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("there is no cluster to work on: set KUBECONFIG, or give --kubeconfig: %w", err)
+	if c.Config, c.Namespace, err = f.Load(); err != nil {
+		return nil, err
 	}
 	c.Client, err = cluster.Connect(c.Config, "opwright")
 	return c, err

@@ -1,0 +1,25 @@
+package cluster
+
+import (
+	"fmt"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// Choice names a cluster and a namespace, by kubectl's rules.
+type Choice struct{ Kubeconfig, Context, Namespace string }
+
+// Load reads the kubeconfig.
+func (c Choice) Load() (config *rest.Config, namespace string, err error) {
+	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{CurrentContext: c.Context}
+	rules.ExplicitPath, overrides.Context.Namespace = c.Kubeconfig, c.Namespace
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	if config, err = loader.ClientConfig(); err == nil {
+		namespace, _, err = loader.Namespace()
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("there is no cluster to work on: set KUBECONFIG, or give --kubeconfig: %w", err)
+	}
+	return config, namespace, nil
+}
