@@ -129,7 +129,7 @@ func (a *assembling) assemble(folders ...string) (*bundle.Assembled, error) {
 	var all []objects.Object
 	var err error
 	if folders = slices.DeleteFunc(append(folders, a.deployDir, a.crdsDir), func(folder string) bool { return folder == "" }); len(folders) > 0 {
-		all, err = bundle.ReadFolders(warn, folders...)
+		all, err = objects.ReadFolders(warn, folders...)
 	} else if term.IsTerminal(int(os.Stdin.Fd())) {
 		err = errors.New("there is no input: pipe the manifests in, name their folder, or use `opwright bundle build`")
 	} else {

@@ -69,6 +69,7 @@ func command() *cobra.Command {
 	root.PersistentFlags().BoolVar(&g.verbose, "verbose", false, "print more")
 	root.AddCommand(scaffoldCommands(g)...)
 	root.AddCommand(devCommand(g), sandboxCommand(), generateCommand(), imageCommand(), version.Command("opwright"))
+	root.AddCommand(checkCommand(), whyCommand(), planCommand())
 	root.AddCommand(bundleCommand(), convertCommand(), scorecardCommand(), catalogCommand(), runCommand(), cleanupCommand(), olmCommand())
 	return root
 }

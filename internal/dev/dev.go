@@ -158,7 +158,7 @@ func (s *session) start(ctx context.Context) error {
 	if err := s.startOperator(ctx, next); err != nil {
 		return err
 	}
-	return s.applySamples(ctx, next.sampleNamespace)
+	return s.applySamples(ctx, next.SampleNamespace())
 }
 
 func (s *session) show(ctx context.Context) {

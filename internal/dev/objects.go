@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/launch"
 	"github.com/opwright/opwright/internal/testbed"
 	"github.com/opwright/opwright/trigger"
 )
@@ -22,11 +23,6 @@ const (
 	// How long finalizers get when a real cluster is cleaned up.
 	removalPatience = 30 * time.Second
 )
-
-// What an operator needs when it runs outside a pod.
-var installedKinds = []string{
-	"Namespace", crdKind, "ServiceAccount", "Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding", "ConfigMap", "Secret",
-}
 
 // objects are those that this session has put into the cluster.
 type objects struct {
@@ -42,14 +38,7 @@ type made struct {
 }
 
 func (s *session) install(ctx context.Context, built []*unstructured.Unstructured) error {
-	for _, object := range built {
-		if !slices.Contains(installedKinds, object.GetKind()) {
-			continue
-		}
-		// The API server cannot reach a webhook that is not in a pod.
-		if object.GetKind() == crdKind {
-			unstructured.RemoveNestedField(object.Object, "spec", "conversion")
-		}
+	for _, object := range launch.Needed(built) {
 		if err := s.objects.put(ctx, "default", object); err != nil {
 			return err
 		}

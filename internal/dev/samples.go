@@ -11,10 +11,9 @@ import (
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/generate"
+	"github.com/opwright/opwright/internal/launch"
 	"github.com/opwright/opwright/internal/status"
 )
-
-const samplesFolder = "config/samples"
 
 // samples are the resources that the session shows.
 type samples struct {
@@ -24,11 +23,11 @@ type samples struct {
 }
 
 func (s *session) applySamples(ctx context.Context, namespace string) error {
-	if !files.Exists(samplesFolder) {
-		s.say("There is no %s: add an API with `opwright create api`", samplesFolder)
+	if !files.Exists(launch.Samples) {
+		s.say("There is no %s: add an API with `opwright create api`", launch.Samples)
 		return nil
 	}
-	built, err := generate.Kustomize(samplesFolder)
+	built, err := generate.Kustomize(launch.Samples)
 	for _, sample := range built {
 		// One bad sample does not keep the others from running.
 		failure := s.objects.put(ctx, namespace, sample)

@@ -10,8 +10,9 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"sync"
+	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -93,40 +94,56 @@ func ReadFile(path string) ([]Object, error) {
 
 // Parse reads a stream. Lists give their items, and empty documents nothing. With ErrNoObject it returns all others.
 func Parse(name string, text []byte) (all []Object, err error) {
+	documents, err := split(name, text)
+	for _, d := range documents {
+		var failure error
+		all, failure = appendObjects(all, d.value, d.where())
+		err = cmp.Or(err, failure)
+	}
+	return all, err
+}
+
+// OnlyDocument returns the one document of a file as JSON, which is null if the file is empty.
+func OnlyDocument(name string, text []byte) ([]byte, error) {
+	documents, err := split(name, text)
+	if len(documents) == 0 {
+		return []byte("null"), err
+	} else if len(documents) > 1 {
+		return nil, fmt.Errorf("%s: this file takes one YAML document, and here a second one starts", documents[1].where())
+	}
+	return json.Marshal(documents[0].value)
+}
+
+// split parses documents side by side, and leaves out the empty ones.
+func split(name string, text []byte) (documents []*document, err error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, MaxBytes>>20)
 	}
-	var documents []*document
-	var parsing sync.WaitGroup
-	reader, slots := kubeyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(Text(text)))), make(chan struct{}, 8)
+	var parsing errgroup.Group
+	parsing.SetLimit(8)
+	reader := kubeyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(Text(text))))
 	for line := 1; ; {
 		text, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, fmt.Errorf("%s, after line %d: %w", name, line, err)
+			return nil, fmt.Errorf("%s:%d: %w", name, line, err)
 		}
 		d := &document{name: name, line: line, text: text}
 		documents, line = append(documents, d), line+bytes.Count(text, []byte("\n"))+1
-		slots <- struct{}{}
-		parsing.Go(func() { d.err = d.parse(); <-slots })
+		parsing.Go(d.parse)
 	}
-	parsing.Wait()
-	for _, d := range documents {
-		if d.err != nil && !errors.Is(d.err, ErrNoObject) {
-			return nil, d.err
-		}
-		all, err = append(all, d.objects...), cmp.Or(err, d.err)
+	if err := parsing.Wait(); err != nil {
+		return nil, err
 	}
-	return all, err
+	return slices.DeleteFunc(documents, func(d *document) bool { return d.value == nil }), nil
 }
 
 type document struct {
-	name    string
-	line    int
-	text    []byte
-	objects []Object
-	err     error
+	name  string
+	line  int
+	text  []byte
+	value any
 }
 
 var preamble = regexp.MustCompile(`\A(?:(?:---|[ \t]*#).*\n|[ \t]*\n)*`)
@@ -143,30 +160,27 @@ func (d *document) parse() error {
 		_, err = toJSON(append(bytes.Repeat([]byte("\n"), d.line-1), d.text...))
 		return fmt.Errorf("%s:%d: %w", d.name, d.line, err)
 	}
-	var value any
-	if err := json.Unmarshal(text, &value); err != nil || value == nil {
-		return err
-	}
-	return d.take(value, fmt.Sprint(d.name, ":", d.line+bytes.Count(preamble.Find(d.text), []byte("\n"))))
+	return json.Unmarshal(text, &d.value)
 }
 
-func (d *document) take(value any, where string) error {
+func (d *document) where() string {
+	return fmt.Sprint(d.name, ":", d.line+bytes.Count(preamble.Find(d.text), []byte("\n")))
+}
+
+func appendObjects(all []Object, value any, where string) (_ []Object, err error) {
 	fields, _ := value.(map[string]any)
 	object := &unstructured.Unstructured{Object: fields}
 	if object.GetKind() == "" || object.GetAPIVersion() == "" {
-		return fmt.Errorf("%s: %w", where, ErrNoObject)
+		return all, fmt.Errorf("%s: %w", where, ErrNoObject)
 	}
 	items, hasItems := fields["items"].([]any)
 	if !hasItems || object.GetName() != "" {
-		d.objects = append(d.objects, Object{object, where})
-		return nil
+		return append(all, Object{object, where}), nil
 	}
-	for _, item := range items {
-		if err := d.take(item, where); err != nil {
-			return err
-		}
+	for i := 0; i < len(items) && err == nil; i++ {
+		all, err = appendObjects(all, items[i], where)
 	}
-	return nil
+	return all, err
 }
 
 // Stream writes objects as YAML documents.

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Account is a service account that a program can run as.
@@ -33,8 +34,12 @@ func (s *Sandbox) Account(ctx context.Context, namespace, name string) (*Account
 type Request struct {
 	Verb, URI string
 	// Resource is like "pods" or "pods/status". It is empty for discovery.
-	Resource, Name string
-	Code           int
+	Resource, Name   string
+	Group, Namespace string
+	Code             int
+	// Message is the server's, for a refusal.
+	Message string
+	At      time.Time
 }
 
 func (r Request) String() string { return fmt.Sprintf("%s %s: %d", r.Verb, r.URI, r.Code) }
@@ -88,8 +93,12 @@ func (l *auditLog) add(line []byte) error {
 	var event struct {
 		Stage, Verb, RequestURI string
 		User                    struct{ Username string }
-		ObjectRef               struct{ Resource, Subresource, Name string }
-		ResponseStatus          struct{ Code int }
+		ObjectRef               struct{ APIGroup, Namespace, Resource, Subresource, Name string }
+		StageTimestamp          time.Time
+		ResponseStatus          struct {
+			Code    int
+			Message string
+		}
 	}
 	if err := json.Unmarshal(line, &event); err != nil {
 		return err
@@ -103,7 +112,8 @@ func (l *auditLog) add(line []byte) error {
 	}
 	target := event.ObjectRef
 	l.byUser[event.User.Username] = append(l.byUser[event.User.Username], Request{
-		event.Verb, event.RequestURI, strings.TrimSuffix(target.Resource+"/"+target.Subresource, "/"), target.Name, event.ResponseStatus.Code,
+		Verb: event.Verb, URI: event.RequestURI, Resource: strings.TrimSuffix(target.Resource+"/"+target.Subresource, "/"), Name: target.Name,
+		Group: target.APIGroup, Namespace: target.Namespace, Code: event.ResponseStatus.Code, Message: event.ResponseStatus.Message, At: event.StageTimestamp,
 	})
 	return nil
 }

@@ -2,20 +2,15 @@
 package bundle
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/operator-framework/api/pkg/apis/scorecard/v1alpha3"
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/objects"
 	"github.com/opwright/opwright/internal/olm/base"
 	"github.com/opwright/opwright/internal/olm/crds"
@@ -29,41 +24,6 @@ var Kinds = []string{
 	base.Kind, crds.Kind, "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount", "Service", "ConfigMap", "Secret",
 	"PodDisruptionBudget", "PriorityClass", "NetworkPolicy", "VerticalPodAutoscaler", "PrometheusRule", "ServiceMonitor", "PodMonitor",
 	"ConsoleYAMLSample", "ConsoleQuickStart", "ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin",
-}
-
-// ReadFolders reads the YAML and JSON files below some folders, which may also be single files.
-func ReadFolders(warn Warn, folders ...string) (all []objects.Object, err error) {
-	for _, folder := range folders {
-		info, err := os.Stat(folder)
-		if err != nil {
-			return nil, err
-		}
-		only := "."
-		if !info.IsDir() {
-			folder, only = filepath.Split(folder)
-		}
-		tree, err := files.Read(cmp.Or(folder, "."), only)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range files.Names(tree) {
-			if !isManifest(name) || strings.HasPrefix(strings.ToLower(filepath.Base(name)), "kustomiz") {
-				continue
-			}
-			found, err := objects.Parse(filepath.Join(folder, name), tree[name])
-			if errors.Is(err, objects.ErrNoObject) {
-				warn("%v, so it is left out", err)
-			} else if err != nil {
-				return nil, err
-			}
-			all = append(all, found...)
-		}
-	}
-	return all, nil
-}
-
-func isManifest(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // input is an operator's objects, sorted by what becomes of them.

@@ -47,7 +47,7 @@ func (b *Bundle) Properties() ([]property.Property, error) {
 
 func (b *Bundle) declaredProperties() (all []property.Property, err error) {
 	for _, name := range files.Names(b.Files) {
-		if !strings.HasPrefix(name, "metadata/") || name == AnnotationsFile || !isManifest(name) {
+		if !strings.HasPrefix(name, "metadata/") || name == AnnotationsFile || !objects.IsManifest(name) {
 			continue
 		}
 		var file struct{ Properties, Dependencies []property.Property }

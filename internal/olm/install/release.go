@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/opwright/opwright/internal/objects"
-	"github.com/opwright/opwright/internal/olm/bundle"
 	"github.com/opwright/opwright/internal/olm/crds"
 )
 
@@ -34,7 +33,7 @@ func Release(ctx context.Context, version string, paths []string) (all []objects
 	if len(paths) == 0 {
 		return published(ctx, version)
 	}
-	all, err = bundle.ReadFolders(func(string, ...any) {}, paths...)
+	all, err = objects.ReadFolders(func(string, ...any) {}, paths...)
 	if err == nil && len(all) == 0 {
 		err = fmt.Errorf("%s has no objects", strings.Join(paths, ", "))
 	}
