@@ -93,17 +93,20 @@ func (p *Project) parse(text []byte) error {
 		p.Name = strings.ToLower(filepath.Base(folder))
 	}
 	if p.Format != "3" {
-		p.complete(fields)
+		return p.complete(fields)
 	}
 	return nil
 }
 
 // complete works out what the older formats leave unsaid.
-func (p *Project) complete(fields map[string]any) {
+func (p *Project) complete(fields map[string]any) error {
 	if len(p.PluginChain) == 0 {
 		p.PluginChain = []string{"go.kubebuilder.io/v2"}
 	}
 	listed, _ := fields["resources"].([]any)
+	if len(listed) != len(p.Resources) {
+		return errors.New("write the key `resources` once, in lower case")
+	}
 	for i := range p.Resources {
 		r := &p.Resources[i]
 		old, _ := listed[i].(map[string]any)
@@ -120,6 +123,7 @@ func (p *Project) complete(fields map[string]any) {
 			r.Path = path.Join(p.Repository, "api", r.Version)
 		}
 	}
+	return nil
 }
 
 // Where gives the place of one of the resources, like "PROJECT:12".
