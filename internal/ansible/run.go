@@ -15,8 +15,11 @@ import (
 
 	"github.com/opwright/opwright/internal/ansible/variables"
 	"github.com/opwright/opwright/internal/ansible/worker"
+	"github.com/opwright/opwright/internal/limits"
 	"github.com/opwright/opwright/internal/operator"
 )
+
+var errTooMuchOutput = fmt.Errorf("the run printed more than %d MiB: look for a loop without end, or lower the verbosity", limits.RunOutputBytes>>20)
 
 // run is one execution of a playbook.
 type run struct {
@@ -83,7 +86,10 @@ func (r *run) playbook() (o outcome, err error) {
 	}
 	story, log := &story{}, r.newTaskLog()
 	code, err := r.worker.Run(ctx, request, func(event worker.Event) {
-		story.add(event)
+		if story.add(event); story.printed > limits.RunOutputBytes {
+			r.cancel(errTooMuchOutput)
+			return
+		}
 		log.add(event)
 	})
 	output := r.secrets.text(story.output.String())
@@ -110,12 +116,15 @@ func (r *run) variables() (map[string]any, error) {
 		resource.Object["status"] = status
 	}
 	extra, notes, err := variables.Of(resource, r.settings.variables)
+	if err != nil {
+		return nil, err
+	}
 	for _, note := range notes {
 		r.Warn("KeyIgnored", "%s", note)
 	}
 	maps.Copy(extra, r.settings.content.vars)
 	maps.Copy(extra, r.content.vars)
-	return extra, err
+	return extra, nil
 }
 
 func (r *run) arguments(playbook, variablesFile, inventory string) []string {

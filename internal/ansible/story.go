@@ -28,6 +28,7 @@ type outcome struct {
 
 // story gathers what a run tells.
 type story struct {
+	printed  int
 	output   output
 	current  worker.Event
 	failures []worker.Event
@@ -36,6 +37,7 @@ type story struct {
 }
 
 func (s *story) add(event worker.Event) {
+	s.printed += len(event.Message)
 	switch event.Type {
 	case "":
 		s.output.add(event.Message)

@@ -8,7 +8,6 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -20,7 +19,7 @@ import (
 var lookupCall = regexp.MustCompile(`lookup\s+"(?:([a-z0-9.-]+)/)?v\w+"\s+"(\w+)"`)
 
 func implyFromChart(path string) (implied, error) {
-	chart, err := loader.Load(path)
+	chart, err := charts.Read(path)
 	if err != nil {
 		return implied{}, fmt.Errorf("loading the chart %s: %w", path, err)
 	}

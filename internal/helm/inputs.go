@@ -11,6 +11,7 @@ import (
 	"github.com/opwright/opwright/internal/helm/charts"
 	"github.com/opwright/opwright/internal/helm/records"
 	"github.com/opwright/opwright/internal/journal"
+	"github.com/opwright/opwright/internal/limits"
 )
 
 // inputs is what the release should be made from, as far as that is known without rendering.
@@ -37,6 +38,9 @@ func (r *run) inputs() (*inputs, error) {
 	spec, isMap := r.Resource.Object["spec"].(map[string]any)
 	if !isMap && r.Resource.Object["spec"] != nil {
 		return nil, errors.New("spec must be a map of the chart's values")
+	}
+	if err := limits.CheckSpec(spec); err != nil {
+		return nil, err
 	}
 	in := &inputs{chart: chart, spec: spec, values: merge(spec, r.overrides.values), rotation: r.Annotation(rotateAnnotation)}
 	if r.known != nil {

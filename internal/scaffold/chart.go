@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/pflag"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	helmcli "helm.sh/helm/v4/pkg/cli"
 	"helm.sh/helm/v4/pkg/downloader"
@@ -83,7 +82,7 @@ func (c *chartSource) load(scratch string) (*helmchart.Chart, error) {
 	if _, err := charts.Load(path); err != nil {
 		return nil, err
 	}
-	chart, err := loader.Load(path)
+	chart, err := charts.Read(path)
 	if err != nil || !lacksDependency(chart) {
 		return chart, err
 	}
@@ -144,7 +143,7 @@ func (c *chartSource) withDependencies(chart *helmchart.Chart, path, scratch str
 	if err := manager.Build(); err != nil {
 		return nil, fmt.Errorf("fetching its dependencies: %w", err)
 	}
-	return loader.Load(folder)
+	return charts.Read(folder)
 }
 
 func filesOf(chart *helmchart.Chart) map[string][]byte {
@@ -179,5 +178,5 @@ func starterChart(name string) (*helmchart.Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	return loader.Load(path)
+	return charts.Read(path)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/opwright/opwright/internal/limits"
 )
 
 // Ansible reads a JSON object with this key as text that is never a template.
@@ -27,6 +29,9 @@ func Of(resource *unstructured.Unstructured, options Options) (variables map[str
 	spec, isMap := resource.Object["spec"].(map[string]any)
 	if !isMap {
 		spec = map[string]any{}
+	}
+	if err := limits.CheckSpec(spec); err != nil {
+		return nil, nil, err
 	}
 	whole := maps.Clone(resource.Object)
 	whole["spec"] = spec

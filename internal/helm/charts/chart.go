@@ -13,9 +13,9 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/opwright/opwright/internal/helm/generated"
+	"github.com/opwright/opwright/internal/helm/guard"
 )
 
 // Chart is a loaded chart. It never changes, so all resources share it.
@@ -37,7 +37,7 @@ type Chart struct {
 
 // Load reads a folder or an archive.
 func Load(location string) (*Chart, error) {
-	loaded, err := loader.Load(location)
+	loaded, err := Read(location)
 	if err == nil {
 		err = checkInstallable(loaded)
 	}
@@ -74,7 +74,9 @@ func (c *Chart) prepare(chart *helmchart.Chart) {
 	chart.Raw = nil
 	for i, template := range chart.Templates {
 		name := path.Join(chart.ChartFullPath(), template.Name)
-		chart.Templates[i] = &common.File{Name: template.Name, Data: c.Sites.Mark(name, template.Data)}
+		// Sites come first: what identifies them is stored, and must not depend on the guard's calls.
+		marked := guard.Mark(name, string(c.Sites.Mark(name, template.Data)))
+		chart.Templates[i] = &common.File{Name: template.Name, Data: []byte(marked)}
 	}
 	subcharts := slices.SortedStableFunc(slices.Values(chart.Dependencies()), func(a, b *helmchart.Chart) int {
 		return strings.Compare(a.Name()+" "+a.Metadata.Version, b.Name()+" "+b.Metadata.Version)

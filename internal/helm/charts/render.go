@@ -15,6 +15,7 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 
 	"github.com/opwright/opwright/internal/helm/generated"
+	"github.com/opwright/opwright/internal/helm/guard"
 	"github.com/opwright/opwright/internal/helm/manifest"
 )
 
@@ -51,7 +52,7 @@ func (c *Configured) Renderer(ctx context.Context, release common.ReleaseOptions
 			return nil, fmt.Errorf("the chart requires kubeVersion %s, but the cluster runs %s", wanted, cluster.KubeVersion.Version)
 		}
 		functions["lookup"], functions["keys"], functions["values"] = lookup, sortedKeys, sortedValues
-		files, err := engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, c.chart, common.Values{
+		top := common.Values{
 			"Capabilities": cluster,
 			"Release": map[string]any{
 				"Name": release.Name, "Namespace": release.Namespace, "Revision": release.Revision,
@@ -59,9 +60,12 @@ func (c *Configured) Renderer(ctx context.Context, release common.ReleaseOptions
 			},
 			// Templates may change their values, and one revision can take several renders.
 			"Values": common.Values(copyValue(c.values).(map[string]any)),
+		}
+		files, err := guard.Run(ctx, functions, func() (guard.Files, error) {
+			return engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, c.chart, top)
 		})
 		if err != nil {
-			return nil, errors.New(generated.Unmark(err.Error()))
+			return nil, errors.New(generated.Unmark(guard.Unmark(err.Error())))
 		}
 		return manifest.FromFiles(c.chart.Name(), files)
 	}

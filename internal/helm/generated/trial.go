@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/opwright/opwright/internal/helm/manifest"
+	"github.com/opwright/opwright/internal/limits"
 )
 
 // Renderer renders one chart with one set of values, using these functions in place of Helm's.
@@ -88,6 +89,7 @@ func (s *Sites) try(render Renderer, final bool, choose func(*draw) value) (t *t
 			}
 			if t.byKey[key] == nil {
 				d := &draw{key: key, site: name, identity: at.identity, function: at.function, args: args}
+				t.admit(d)
 				d.value = choose(d)
 				t.byKey[key], t.draws = d, append(t.draws, d)
 			}
@@ -106,6 +108,16 @@ func (s *Sites) try(render Renderer, final bool, choose func(*draw) value) (t *t
 	}
 	t.output, err = render(functions)
 	return t, err
+}
+
+// admit panics, which text/template reports as the function's error, at a draw beyond the limits.
+func (t *trial) admit(d *draw) {
+	if len(t.draws) >= limits.Draws {
+		panic(fmt.Errorf("the chart generates more than %d values: look for a loop without end", limits.Draws))
+	}
+	if len(d.args) == 1 && d.args[0].CanInt() && d.args[0].Int() > limits.DrawLength {
+		panic(fmt.Errorf("a generated value may be at most %d long: ask for a shorter one", limits.DrawLength))
+	}
 }
 
 // repeat gives a draw the value that it had in this trial, if it was made with the same arguments.
