@@ -72,7 +72,7 @@ func contentManifests(p *project.Project, change files.Change) error {
 			if err != nil {
 				return err
 			}
-			versions = append(versions, crdVersion(version.Version, found.spec, len(versions) == 0))
+			versions = append(versions, crdVersion(version, found.spec, len(versions) == 0))
 			all.merge(found.needs)
 		}
 		if err := errors.Join(planCRD(change, api, versions), planRules(change, api, all)); err != nil {
@@ -110,14 +110,14 @@ func imply(kind project.Kind, api resource.Resource, entries []watches.Entry[pro
 	return found, err
 }
 
-func crdVersion(name string, spec object, storage bool) object {
+func crdVersion(api resource.Resource, spec object, storage bool) object {
 	return object{
-		"name": name, "served": true, "storage": storage, "subresources": object{"status": object{}},
+		"name": api.Version, "served": true, "storage": storage, "subresources": object{"status": object{}},
 		"additionalPrinterColumns": []object{
 			{"name": "Ready", "type": "string", "jsonPath": `.status.conditions[?(@.type=="Ready")].status`},
 			{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
 		},
-		"schema": object{"openAPIV3Schema": object{"type": "object", "properties": object{
+		"schema": object{"openAPIV3Schema": object{"type": "object", "description": api.Kind + " is kept as its spec says.", "properties": object{
 			"apiVersion": object{"type": "string"}, "kind": object{"type": "string"}, "metadata": object{"type": "object"},
 			"spec": spec, "status": anyObject(),
 		}}},

@@ -43,7 +43,7 @@ func (a *author) shell(script string) *exec.Cmd {
 // run returns a script's output, and follows it to the folder that it ends in.
 func (a *author) run(script string) string {
 	a.Helper()
-	output, err := a.shell(script + "\necho; pwd").CombinedOutput()
+	output, err := a.shell(script + "\n[ $? = 0 ]; echo; pwd").CombinedOutput()
 	if err != nil {
 		a.Fatalf("%s: %v\n%s", script, err, output)
 	}

@@ -28,7 +28,7 @@ func Entry(b *bundle.Bundle) (entry declcfg.Bundle, err error) {
 		if err != nil {
 			return entry, err
 		}
-		entry.Properties = append(entry.Properties, property.MustBuildBundleObject(text))
+		entry.Properties, entry.Objects = append(entry.Properties, property.MustBuildBundleObject(text)), append(entry.Objects, string(text))
 	}
 	return entry, nil
 }

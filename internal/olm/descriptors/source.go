@@ -19,6 +19,7 @@ import (
 type Source struct {
 	collector *markers.Collector
 	roots     []*loader.Package
+	positions *token.FileSet
 	parsed    map[*loader.Package]*declarations
 }
 
@@ -37,12 +38,12 @@ type named struct {
 
 // NewSource has no packages yet.
 func NewSource() *Source {
-	return &Source{collector: newCollector(), parsed: map[*loader.Package]*declarations{}}
+	return &Source{collector: newCollector(), positions: token.NewFileSet(), parsed: map[*loader.Package]*declarations{}}
 }
 
 // Load adds the packages that kinds are looked for in.
 func (s *Source) Load(patterns ...string) error {
-	roots, err := loader.LoadRootsWithConfig(&packages.Config{Mode: packages.NeedModule}, patterns...)
+	roots, err := loader.LoadRootsWithConfig(&packages.Config{Mode: packages.NeedModule, Fset: s.positions}, patterns...)
 	if err != nil {
 		return fmt.Errorf("loading the Go packages %s: %w", strings.Join(patterns, ", "), err)
 	}
@@ -52,7 +53,7 @@ func (s *Source) Load(patterns ...string) error {
 
 // LoadIfThere adds the package of an import path, and reports whether there is one.
 func (s *Source) LoadIfThere(path string) bool {
-	roots, err := loader.LoadRootsWithConfig(&packages.Config{Mode: packages.NeedModule}, path)
+	roots, err := loader.LoadRootsWithConfig(&packages.Config{Mode: packages.NeedModule, Fset: s.positions}, path)
 	if err != nil || len(roots) != 1 || len(roots[0].GoFiles) == 0 {
 		return false
 	}
@@ -96,6 +97,7 @@ func (s *Source) declarationsOf(pkg *loader.Package) (*declarations, error) {
 	if known := s.parsed[pkg]; known != nil {
 		return known, nil
 	}
+	pkg.Fset = s.positions
 	all := &declarations{pkg, map[string]*markers.TypeInfo{}, map[*ast.StructType][]markers.FieldInfo{}}
 	_, err := s.collector.MarkersInPackage(pkg)
 	if err = locate(pkg, err); len(pkg.Errors) > 0 {

@@ -1,6 +1,7 @@
 package scorecard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -100,6 +101,8 @@ func (p Pods) newPod(test v1alpha3.TestConfiguration) *corev1.Pod {
 func unfinished(ctx context.Context, c *target.Cluster, name string) (string, error) {
 	pod, err := c.Typed.CoreV1().Pods(c.Namespace).Get(ctx, name, metav1.GetOptions{})
 	switch {
+	case err == nil && pod.Spec.NodeName == "":
+		return cmp.Or(target.PodObstacle(pod), "the pod "+name+" has no node"), nil
 	case err != nil || pod.Status.Phase == corev1.PodSucceeded || slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
 		return s.Name == testContainer && s.State.Terminated != nil
 	}):
@@ -120,7 +123,7 @@ func (p Pods) gather(ctx context.Context, c *target.Cluster, pod string, test v1
 	}
 	address := c.Typed.CoreV1().RESTClient().Post().Namespace(c.Namespace).Resource("pods").Name(pod).SubResource("exec").VersionedParams(
 		&corev1.PodExecOptions{Container: storageContainer, Command: []string{"tar", "-c", "-C", folder, "."}, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
-	executor, err := remotecommand.NewWebSocketExecutor(c.Config, http.MethodGet, address.String())
+	executor, err := remotecommand.NewWebSocketExecutorForProtocols(c.Config, http.MethodGet, address.String(), "v4.channel.k8s.io")
 	if err != nil {
 		return err
 	}
