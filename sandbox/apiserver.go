@@ -38,8 +38,11 @@ func (s *apiServer) stop() {
 }
 
 func startAPIServer(dir, etcd string, o options) (*apiServer, error) {
-	token := rand.Text()
-	args, err := serverArgs(dir, token, o.auditLog)
+	token, err := kept(filepath.Join(dir, "token"), func() ([]byte, error) { return []byte(rand.Text()), nil })
+	if err != nil {
+		return nil, err
+	}
+	args, err := serverArgs(dir, string(token), o.auditLog)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +60,7 @@ func startAPIServer(dir, etcd string, o options) (*apiServer, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &apiServer{cancel: cancel, done: make(chan struct{}), admin: &rest.Config{
-		Host: "https://" + listener.Addr().String(), BearerToken: token, QPS: -1,
+		Host: "https://" + listener.Addr().String(), BearerToken: string(token), QPS: -1,
 		TLSClientConfig: rest.TLSClientConfig{CAData: ca}, WarningHandler: rest.NoWarnings{},
 	}}
 	go func() {
@@ -69,13 +72,9 @@ func startAPIServer(dir, etcd string, o options) (*apiServer, error) {
 
 // serverArgs writes the files that the API server reads, and returns its flags.
 func serverArgs(dir, token, auditLog string) ([]string, error) {
-	key, err := keyutil.MakeEllipticPrivateKeyPEM()
-	if err != nil {
-		return nil, err
-	}
 	in := func(name string) string { return filepath.Join(dir, name) }
-	err = errors.Join(
-		os.WriteFile(in("accounts.key"), key, 0o600),
+	_, err := kept(in("accounts.key"), keyutil.MakeEllipticPrivateKeyPEM)
+	err = errors.Join(err,
 		os.WriteFile(in("tokens.csv"), fmt.Appendf(nil, "%s,admin,admin,system:masters\n", token), 0o600),
 		os.WriteFile(in("audit.yaml"), []byte(auditPolicy), 0o600),
 	)
@@ -92,7 +91,8 @@ func serverArgs(dir, token, auditLog string) ([]string, error) {
 		"--shutdown-watch-termination-grace-period=1s", "--shutdown-send-retry-after",
 	}
 	if auditLog != "" {
-		args = append(args, "--audit-policy-file="+in("audit.yaml"), "--audit-log-path="+auditLog)
+		// Readers follow the file, so it must not be rotated at the usual 100 MB.
+		args = append(args, "--audit-policy-file="+in("audit.yaml"), "--audit-log-path="+auditLog, "--audit-log-maxsize=1000000")
 	}
 	return args, err
 }

@@ -15,6 +15,7 @@ import (
 type options struct {
 	kubeconfig string
 	auditLog   string
+	dataDir    string
 	output     string
 	port       int
 	simulate   bool
@@ -37,7 +38,7 @@ func command() *cobra.Command {
 		Short: "Run a throw-away Kubernetes control plane on loopback",
 		Long: `Runs etcd, kube-apiserver and the garbage collector, namespace, service account
 and role aggregation controllers in one process. No container runs.
-Stopping it deletes its data and its kubeconfig.`,
+Stopping it deletes its kubeconfig and, without --data-dir, its data.`,
 		Example: `  opwright-sandbox --kubeconfig sandbox.kubeconfig --simulate-workloads &
   kubectl --kubeconfig sandbox.kubeconfig get namespaces`,
 		Version:       "Kubernetes " + version.Get().GitVersion,
@@ -56,6 +57,7 @@ Stopping it deletes its data and its kubeconfig.`,
 	flags := cmd.Flags()
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "where to write the administrator's kubeconfig (default: a temporary file)")
 	flags.StringVar(&o.auditLog, "audit-log", "", "write one JSON line for each request of a service account to this file")
+	flags.StringVar(&o.dataDir, "data-dir", "", "keep the objects and credentials in this folder, for the next start (default: nothing is kept)")
 	flags.StringVarP(&o.output, "output", "o", "text", "format of the ready message: text or json")
 	flags.IntVar(&o.port, "port", 0, "loopback port of the API server (default: a free one)")
 	flags.BoolVar(&o.simulate, "simulate-workloads", false, "mark workloads ready and Jobs done, although no container runs")

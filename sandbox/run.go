@@ -20,7 +20,7 @@ import (
 
 const startTimeout = 2 * time.Minute
 
-// run serves until ctx ends, then removes everything it wrote.
+// run serves until ctx ends, then removes everything it wrote outside --data-dir.
 func run(ctx context.Context, o options) error {
 	if version.Get().Major == "" {
 		return errors.New("this binary does not know its Kubernetes version, which charts check: build it with `make build`")
@@ -28,11 +28,11 @@ func run(ctx context.Context, o options) error {
 	if !o.verbose {
 		klog.SetLogger(logr.Discard())
 	}
-	dir, err := os.MkdirTemp("", "opwright-sandbox-")
+	dir, closeDir, err := openDataDir(o.dataDir)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer closeDir()
 	if o.kubeconfig == "" {
 		o.kubeconfig = filepath.Join(dir, "kubeconfig")
 	}

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -17,47 +19,70 @@ type Sandbox struct {
 	// Dir is private, and goes with the sandbox.
 	Dir string
 
+	command []string
 	process *Process
 	audit   auditLog
 }
 
 // Start runs the sandbox program with its stand-in for workloads, and waits until it is ready.
-func Start(ctx context.Context, program string) (*Sandbox, error) {
+func Start(ctx context.Context, program string, flags ...string) (*Sandbox, error) {
 	dir, err := os.MkdirTemp("", "opwright-")
 	if err != nil {
 		return nil, err
 	}
-	s, kubeconfig := &Sandbox{Dir: dir}, filepath.Join(dir, "admin.kubeconfig")
+	s := &Sandbox{Dir: dir}
 	s.audit.path = filepath.Join(dir, "audit.log")
-	cmd := exec.Command(program, "--simulate-workloads", "--kubeconfig", kubeconfig, "--audit-log", s.audit.path)
-	if s.process, err = Run(cmd, dir); err != nil {
-		return nil, errors.Join(fmt.Errorf("starting the sandbox, which `make build` makes: %w", err), os.RemoveAll(dir))
+	s.command = append([]string{program, "--simulate-workloads", "--kubeconfig", s.kubeconfig(), "--audit-log", s.audit.path}, flags...)
+	if err = s.run(ctx); err == nil {
+		s.Cluster, err = Connect(s.kubeconfig())
 	}
-	if err := s.connect(ctx, kubeconfig); err != nil {
+	if err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
 
-func (s *Sandbox) connect(ctx context.Context, kubeconfig string) (err error) {
+func (s *Sandbox) kubeconfig() string { return filepath.Join(s.Dir, "admin.kubeconfig") }
+
+// AuditLog is the file that has the requests of service accounts.
+func (s *Sandbox) AuditLog() string { return s.audit.path }
+
+// Restart kills a sandbox that was started with --data-dir, and brings it back at the same address.
+func (s *Sandbox) Restart(ctx context.Context) error {
+	s.process.Kill()
+	server, err := url.Parse(s.Config.Host)
+	if err = errors.Join(err, os.Remove(s.kubeconfig())); err != nil {
+		return err
+	}
+	return s.run(ctx, "--port", server.Port())
+}
+
+func (s *Sandbox) run(ctx context.Context, flags ...string) (err error) {
+	if s.process, err = Run(exec.Command(s.command[0], slices.Concat(s.command[1:], flags)...), s.Dir); err != nil {
+		return fmt.Errorf("starting the sandbox, which `make build` makes: %w", err)
+	}
 	err = Until(ctx, 3*time.Minute, func() (bool, error) {
 		select {
 		case <-s.process.Exited():
 			return false, fmt.Errorf("it stopped: %s", s.process.Output())
 		default:
-			_, err := os.Stat(kubeconfig)
+			_, err := os.Stat(s.kubeconfig())
 			return err == nil, nil
 		}
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for the sandbox: %w", err)
 	}
-	s.Cluster, err = Connect(kubeconfig)
-	return err
+	return nil
 }
 
 // Stop ends the sandbox and removes its files.
-func (s *Sandbox) Stop() error { return errors.Join(s.process.Stop(), os.RemoveAll(s.Dir)) }
+func (s *Sandbox) Stop() (err error) {
+	if s.process != nil {
+		err = s.process.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(s.Dir))
+}
 
 // Until polls until something holds.
 func Until(ctx context.Context, limit time.Duration, holds func() (bool, error)) error {
