@@ -41,7 +41,9 @@ func (s *Session) roundTrip(in, out *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		send = w.send
+		if send = w.send; call.Verb == "create" && call.Subresource == "" {
+			send = w.sendCreate
+		}
 	}
 	s.observe(Observer.Before, call)
 	reply, err := send()
