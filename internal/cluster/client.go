@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -22,29 +23,39 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
+// The API server gives up on a request after a minute. Only a reply that was lost on its way takes longer.
+const requestTimeout = 70 * time.Second
+
 // Client talks straight to the API server. Nothing that it returns is cached.
 type Client struct {
 	// Manager is the field manager of its writes.
 	Manager string
-	// Typed serves built-in kinds over protobuf.
+	// Typed serves built-in kinds over protobuf. It is not for watches.
 	Typed kubernetes.Interface
 
 	mapper   meta.RESTMapper
 	mappings sync.Map // the mapper searches all groups at each call
 	dynamic  dynamic.Interface
+	// These two have no time limit, since they watch.
+	streams  dynamic.Interface
 	metadata metadata.Interface
 }
 
 // NewClient shares one connection among all kinds.
 func NewClient(config *rest.Config, httpClient *http.Client, mapper meta.RESTMapper, manager string) (c *Client, err error) {
 	c = &Client{Manager: manager, mapper: mapper}
-	if c.dynamic, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
+	bounded := *httpClient
+	bounded.Timeout = cmp.Or(bounded.Timeout, requestTimeout)
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, &bounded); err != nil {
+		return nil, err
+	}
+	if c.streams, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
 	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
-	c.Typed, err = kubernetes.NewForConfigAndClient(config, httpClient)
+	c.Typed, err = kubernetes.NewForConfigAndClient(config, &bounded)
 	return c, err
 }
 
@@ -130,16 +141,15 @@ func (c *Client) Read(ctx context.Context, ref Ref, selector string) (objects []
 		}
 		return append(objects, object), nil
 	}
-	list, err := call(c, ref, func(r dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
-		return r.List(ctx, metav1.ListOptions{LabelSelector: selector})
-	})
+	whole := func(item any) runtime.Object { return item.(runtime.Object) }
+	list, err := c.list(ctx, Source{Ref: ref, Labels: selector}, whole)
 	if IsGone(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	for i := range list.Items {
-		objects = append(objects, &list.Items[i])
+	for _, item := range list.Items {
+		objects = append(objects, item.(*unstructured.Unstructured))
 	}
 	return objects, nil
 }

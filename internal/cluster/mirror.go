@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -20,16 +19,20 @@ import (
 // Unlike an informer it also takes in the replies to our own requests, the
 // newest version winning, so a reader never sees less than it has written.
 type Mirror[T any] struct {
-	hooks   Hooks[T]
-	settled chan struct{} // closed at the first listing or failure
-	settle  func()
+	hooks Hooks[T]
 
 	mu       sync.Mutex
 	items    map[types.NamespacedName]item[T]
 	groups   map[types.NamespacedName][]types.NamespacedName
 	position string // the watch has told everything up to this resource version
 	listed   bool
+	watched  bool
 	failure  error
+	// settled is closed at the first listing or failure since began.
+	settled   chan struct{}
+	settle    func()
+	began     time.Time
+	interrupt context.CancelFunc
 }
 
 // Hooks adapt a mirror to its user. They are called without its lock.
@@ -40,7 +43,7 @@ type Hooks[T any] struct {
 	Keep func(*unstructured.Unstructured) bool
 	// Group, if set, gives the group that an object can also be found under.
 	Group func(types.NamespacedName) types.NamespacedName
-	// Changed follows each change. After a deletion, before is the object's final state and after is nil.
+	// Changed follows each change, and each object of a first listing. After a deletion, before is the object's final state and after is nil.
 	Changed func(key types.NamespacedName, before, after *T)
 	// Health follows each listing and each attempt to watch.
 	Health func()
@@ -54,25 +57,64 @@ type item[T any] struct {
 // NewMirror returns an empty mirror. Run fills it.
 func NewMirror[T any](hooks Hooks[T]) *Mirror[T] {
 	m := &Mirror[T]{
-		hooks: hooks, settled: make(chan struct{}),
+		hooks: hooks, interrupt: func() {},
 		items: map[types.NamespacedName]item[T]{}, groups: map[types.NamespacedName][]types.NamespacedName{},
 	}
-	m.settle = sync.OnceFunc(func() { close(m.settled) })
+	m.unsettle()
 	return m
+}
+
+func (m *Mirror[T]) unsettle() {
+	settled := make(chan struct{})
+	m.settled, m.settle, m.began = settled, sync.OnceFunc(func() { close(settled) }), time.Now()
 }
 
 // Run follows source until ctx ends, retrying whatever fails.
 func (m *Mirror[T]) Run(ctx context.Context, client *Client, source Source) {
 	// Health tells the user of a failure once. The reflector would repeat it at each retry.
+	log := logr.FromContextOrDiscard(ctx).V(2).WithValues("watch", source.String())
 	ctx = logr.NewContext(ctx, logr.Discard())
-	cache.NewReflectorWithOptions(client.listWatch(source, m.hooks.Keep, m.report), nil, (*store[T])(m), cache.ReflectorOptions{
-		Name:    source.String(),
-		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 10 * time.Second},
-	}).RunWithContext(ctx)
+	for ctx.Err() == nil {
+		s := m.newStore(ctx, log)
+		cache.NewReflectorWithOptions(client.listWatch(source, s.shrink, s.report), nil, s, cache.ReflectorOptions{
+			Name:    source.String(),
+			Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 10 * time.Second},
+		}).RunWithContext(s.ctx)
+	}
 }
 
-// Settled is closed once State has something to say.
-func (m *Mirror[T]) Settled() <-chan struct{} { return m.settled }
+func (m *Mirror[T]) newStore(ctx context.Context, log logr.Logger) store[T] {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	ctx, m.interrupt = context.WithCancel(ctx)
+	return store[T]{m, ctx, log}
+}
+
+// Relist starts over with a listing that is no older than this call, as it must when Keep has changed its mind.
+func (m *Mirror[T]) Relist() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.interrupt(); m.listed && m.failure == nil {
+		m.unsettle()
+	}
+	m.listed = false
+}
+
+// Await is State, once that has something to say or a listing has taken longer than patience.
+func (m *Mirror[T]) Await(ctx context.Context, patience time.Duration) (current bool, failure error) {
+	m.mu.Lock()
+	settled, left := m.settled, patience-time.Since(m.began)
+	waits := !m.listed && left > 0
+	m.mu.Unlock()
+	if waits {
+		select {
+		case <-settled:
+		case <-ctx.Done():
+		case <-time.After(left):
+		}
+	}
+	return m.State()
+}
 
 // State reports whether the mirror is in step with the cluster and, if its last attempt failed, why.
 func (m *Mirror[T]) State() (current bool, failure error) {
@@ -81,25 +123,18 @@ func (m *Mirror[T]) State() (current bool, failure error) {
 	return m.listed && m.failure == nil, m.failure
 }
 
-// Listed reports whether the mirror has taken in a whole listing yet.
+// Listed reports whether the mirror has taken in a whole listing, since Relist if that was called.
 func (m *Mirror[T]) Listed() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.listed
 }
 
-func (m *Mirror[T]) report(err error) {
-	// The reflector answers these itself, by listing again or without streaming.
-	if apierrors.IsResourceExpired(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-		return
-	}
+// Watched reports whether the API server has ever opened a watch for the mirror.
+func (m *Mirror[T]) Watched() bool {
 	m.mu.Lock()
-	m.failure = err
-	m.mu.Unlock()
-	if err != nil {
-		m.settle()
-	}
-	m.hooks.Health()
+	defer m.mu.Unlock()
+	return m.watched
 }
 
 // Get returns one object, or nil.

@@ -21,8 +21,7 @@ type Feed struct {
 	// Selector narrows a ref that stands for a list.
 	Selector string
 	Depth    Depth
-	// Series makes a ref stand for all objects named "<its name>.<suffix>".
-	Series bool
+	Series   Series
 	// Unwatched reads from the API server each time and causes no passes.
 	Unwatched bool
 	// Optional says that existing roles may not allow the watch. A refusal is then logged, and no reason to be unready.
@@ -30,6 +29,9 @@ type Feed struct {
 	// Cause is the sort of cause that a change is.
 	Cause journal.Type
 }
+
+// Series, if set, makes the ref <Prefix><x> stand for all objects named "<Prefix><x>.<suffix>". They have the label <Label>=<x>.
+type Series struct{ Prefix, Label string }
 
 // Depth is how much of an object counts.
 type Depth uint8

@@ -3,6 +3,7 @@ package dependents
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +33,9 @@ const periodicOnly = "Changes will be noticed only at periodic passes"
 
 // Hub runs the watches of all resources, each for as long as someone is interested.
 type Hub struct {
+	// Serves, if set before the first watch, keeps out the objects whose owner is watched, but by another replica.
+	Serves func(owner cluster.ID) (watched, here bool)
+
 	ctx         context.Context
 	client      *cluster.Client
 	problems    *health.Problems
@@ -58,15 +62,14 @@ type watchKey struct {
 type watch struct {
 	watchKey
 	*cluster.Mirror[Object]
-	stop     context.CancelFunc
-	patience time.Time
+	stop context.CancelFunc
 
 	interests map[types.NamespacedName][]*interest // by topic, under the hub's lock
 }
 
 // topic is the key that interest in an object is filed under.
 func (k watchKey) topic(object types.NamespacedName) types.NamespacedName {
-	if k.feed.Series {
+	if k.feed.Series.Prefix != "" {
 		object.Name = object.Name[:max(0, strings.LastIndexByte(object.Name, '.'))]
 	} else if k.wholeList() {
 		return k.scope.Key()
@@ -76,7 +79,7 @@ func (k watchKey) topic(object types.NamespacedName) types.NamespacedName {
 
 func (k watchKey) wholeList() bool { return !k.feed.shared() && k.scope.Name == "" }
 
-func (k watchKey) grouped() bool { return k.feed.Series || k.wholeList() }
+func (k watchKey) grouped() bool { return k.feed.Series.Prefix != "" || k.wholeList() }
 
 // attach gives an interest its watch, and waits until that has listed or failed.
 func (h *Hub) attach(ctx context.Context, i *interest, ref cluster.Ref, feed Feed) {
@@ -87,7 +90,7 @@ func (h *Hub) attach(ctx context.Context, i *interest, ref cluster.Ref, feed Fee
 	if wide := key; feed.shared() && h.clusterWide && ref.Namespace != "" {
 		wide.scope.Namespace = ""
 		if h.subscribe(i, wide, true) {
-			if _, err := i.watch.await(ctx); !apierrors.IsForbidden(err) {
+			if _, err := i.watch.Await(ctx, syncPatience); !apierrors.IsForbidden(err) {
 				return
 			}
 			h.mu.Lock()
@@ -97,20 +100,7 @@ func (h *Hub) attach(ctx context.Context, i *interest, ref cluster.Ref, feed Fee
 		}
 	}
 	h.subscribe(i, key, false)
-	_, _ = i.watch.await(ctx)
-}
-
-func (w *watch) await(ctx context.Context) (current bool, failure error) {
-	select {
-	case <-w.Settled():
-	default:
-		select {
-		case <-w.Settled():
-		case <-ctx.Done():
-		case <-time.After(time.Until(w.patience)):
-		}
-	}
-	return w.State()
+	_, _ = i.watch.Await(ctx, syncPatience)
 }
 
 func (h *Hub) subscribe(i *interest, key watchKey, tentative bool) bool {
@@ -143,7 +133,7 @@ func (h *Hub) detach(i *interest) {
 
 func (h *Hub) start(key watchKey, tentative bool) *watch {
 	ctx, stop := context.WithCancel(h.ctx)
-	w := &watch{watchKey: key, stop: stop, patience: time.Now().Add(syncPatience), interests: map[types.NamespacedName][]*interest{}}
+	w := &watch{watchKey: key, stop: stop, interests: map[types.NamespacedName][]*interest{}}
 	hooks := cluster.Hooks[Object]{
 		Reduce:  func(object *unstructured.Unstructured) *Object { return key.feed.Reduce(object, h.client.Manager) },
 		Changed: func(object types.NamespacedName, before, after *Object) { h.changed(w, object, before, after) },
@@ -153,10 +143,11 @@ func (h *Hub) start(key watchKey, tentative bool) *watch {
 				tentative = false
 				h.checkPermission(w)
 			}
+			h.catchUp(w)
 		},
 	}
-	if !key.feed.OwnedBy.Empty() {
-		hooks.Keep = key.feed.selects
+	if key.feed.shared() {
+		hooks.Keep = func(object *unstructured.Unstructured) bool { return h.keeps(key.feed, object) }
 	}
 	if key.grouped() {
 		hooks.Group = key.topic
@@ -174,7 +165,8 @@ func (h *Hub) start(key watchKey, tentative bool) *watch {
 func (h *Hub) checkPermission(w *watch) {
 	problem := w.refusal()
 	if w.feed.Optional {
-		if problem != nil {
+		// An API server that is starting refuses everyone for a moment, so a watch that has worked is never given up.
+		if problem != nil && !w.Watched() {
 			w.stop()
 			logr.FromContextOrDiscard(h.ctx).Info(periodicOnly, "problem", problem.Error())
 		}
@@ -198,5 +190,15 @@ func (h *Hub) changed(w *watch, object types.NamespacedName, before, after *Obje
 	h.mu.Unlock()
 	for _, i := range interested {
 		i.set.changed(i, before, after)
+	}
+}
+
+// catchUp finds what changed between a pass's own read and the watch's first listing.
+func (h *Hub) catchUp(w *watch) {
+	h.mu.Lock()
+	interested := slices.Concat(slices.Collect(maps.Values(w.interests))...)
+	h.mu.Unlock()
+	for _, i := range interested {
+		i.set.recheck(i)
 	}
 }

@@ -3,6 +3,7 @@ package dependents
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -161,15 +162,14 @@ func (s *Set) Get(ctx context.Context, feed *Feed, ref cluster.Ref) (*Object, er
 }
 
 func (s *Set) fetch(ctx context.Context, feed *Feed, ref cluster.Ref) (objects []*Object, err error) {
-	scope := ref
-	if feed.Series {
-		scope.Name = ""
+	selector := feed.selector()
+	if series := feed.Series; series.Prefix != "" {
+		selector += "," + series.Label + "=" + strings.TrimPrefix(ref.Name, series.Prefix)
+		ref.Name = ""
 	}
-	found, err := s.hub.client.Read(ctx, scope, feed.selector())
+	found, err := s.hub.client.Read(ctx, ref, selector)
 	for _, object := range found {
-		if !feed.Series || (watchKey{feed: *feed}).topic(cluster.RefTo(object).Key()) == ref.Key() {
-			objects = append(objects, feed.Reduce(object, s.hub.client.Manager))
-		}
+		objects = append(objects, feed.Reduce(object, s.hub.client.Manager))
 	}
 	return objects, err
 }
@@ -180,7 +180,7 @@ func (s *Set) Saw(ctx context.Context, feed *Feed, ref cluster.Ref, object *unst
 		return feed.Reduce(object, s.hub.client.Manager)
 	}
 	i := s.follow(ctx, feed, ref)
-	if !feed.selects(object) {
+	if !s.hub.keeps(*feed, object) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		i.known = without(i.known, cluster.RefTo(object).Key())
@@ -235,11 +235,17 @@ func (s *Set) Final(feed *Feed, ref cluster.Ref) *Object {
 }
 
 func (s *Set) changed(i *interest, before, after *Object) {
+	if after == nil {
+		s.mu.Lock()
+		i.final = before
+		s.mu.Unlock()
+	}
+	s.recheck(i)
+}
+
+func (s *Set) recheck(i *interest) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if after == nil {
-		i.final = before
-	}
 	if !s.inPass && !i.dropped {
 		s.judge(i)
 	}

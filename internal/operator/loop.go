@@ -3,10 +3,12 @@ package operator
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
@@ -26,11 +28,14 @@ type loop struct {
 	shadowedBy []labels.Selector
 	client     *cluster.Client
 	hub        *dependents.Hub
+	share      *share
 	problems   *health.Problems
 	journal    journal.Journal
 	// mirrors has one entry per watched namespace, or one under "" for all.
 	mirrors      map[string]*cluster.Mirror[resource]
 	warnNoStatus sync.Once
+	// queued is closed once the schedule has its queue.
+	queued chan struct{}
 
 	mu       sync.Mutex
 	schedule schedule
@@ -66,24 +71,51 @@ func (l *loop) watchNamespaces(ctx context.Context, namespaces []string) {
 	l.tracked, l.mirrors = map[types.NamespacedName]*tracked{}, map[string]*cluster.Mirror[resource]{}
 	for _, namespace := range namespaces {
 		l.mirrors[namespace] = cluster.NewMirror(cluster.Hooks[resource]{
-			Reduce:  l.reduce,
+			Reduce: l.reduce,
+			Keep: func(object *unstructured.Unstructured) bool {
+				return l.share == nil || l.share.has(cluster.RefTo(object).Key())
+			},
 			Changed: func(key types.NamespacedName, _, _ *resource) { l.observe(key) },
 			Health:  func() { l.checkHealth(ctx, l.mirrors[namespace]) },
 		})
 	}
 }
 
-// start is the controller's source. It runs once this replica leads.
-func (l *loop) start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+// takeQueue is the controller's source.
+func (l *loop) takeQueue(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	l.schedule.queue = queue.(priorityqueue.PriorityQueue[reconcile.Request])
+	close(l.queued)
+	return nil
+}
+
+// watch runs once this replica first has work.
+func (l *loop) watch(ctx context.Context) {
 	if l.Start != nil {
 		l.Start(ctx, l.wakeAll)
 	}
 	for namespace, mirror := range l.mirrors {
-		scope := cluster.Ref{APIVersion: l.GroupVersion().String(), Kind: l.Kind.Kind, Namespace: namespace}
-		go mirror.Run(ctx, l.client, cluster.Source{Ref: scope})
+		go mirror.Run(ctx, l.client, cluster.Source{Ref: l.scope(namespace)})
 	}
-	return nil
+}
+
+func (l *loop) scope(namespace string) cluster.Ref {
+	return cluster.Ref{APIVersion: l.GroupVersion().String(), Kind: l.Kind.Kind, Namespace: namespace}
+}
+
+// dismiss forgets resources that are now for another replica. Their passes must have ended.
+func (l *loop) dismiss(goes func(types.NamespacedName) bool) {
+	l.mu.Lock()
+	gone := maps.Clone(l.tracked)
+	maps.DeleteFunc(gone, func(key types.NamespacedName, _ *tracked) bool { return !goes(key) })
+	for key, t := range gone {
+		if delete(l.tracked, key); t.timer != nil {
+			t.timer.Stop()
+		}
+	}
+	l.mu.Unlock()
+	for key, t := range gone {
+		l.renewSession(key, t, nil)
+	}
 }
 
 func (l *loop) checkHealth(ctx context.Context, mirror *cluster.Mirror[resource]) {
@@ -124,7 +156,7 @@ func (l *loop) judge(key types.NamespacedName) {
 	mirror, t := l.mirror(key), l.tracked[key]
 	now := mirror.Get(key)
 	if t == nil {
-		if now == nil || !now.ours {
+		if now == nil || !now.ours || l.share != nil && !l.share.has(key) {
 			return
 		}
 		t = &tracked{}
@@ -170,11 +202,11 @@ func (l *loop) request(key types.NamespacedName, cause journal.Cause) {
 }
 
 // begin takes the causes that have gathered. With none, there is nothing to do.
-func (l *loop) begin(key types.NamespacedName, tellDeleted func()) (t *tracked, now *resource, causes []journal.Cause) {
+func (l *loop) begin(key types.NamespacedName, admitted bool, tellDeleted func()) (t *tracked, now *resource, causes []journal.Cause) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.schedule.started(key)
-	if t = l.tracked[key]; t == nil || len(t.causes) == 0 {
+	if t = l.tracked[key]; !admitted || t == nil || len(t.causes) == 0 {
 		return nil, nil, nil
 	}
 	if t.timer != nil {

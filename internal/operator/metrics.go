@@ -17,6 +17,11 @@ var createdAt = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts
 	Help: "When each watched resource was created.",
 }, []string{"name", "namespace", "group", "version", "kind"})
 
+var shardsHeld = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
+	Name: "opwright_shards",
+	Help: "Shards that this replica works on. Without --shards, 1 if it works at all.",
+})
+
 func publishBuild(subsystem string) {
 	promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
 		Subsystem: subsystem, Name: "build_info", Help: "The version of this binary.",

@@ -12,7 +12,14 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+)
+
+const (
+	// Each shard costs a write every two seconds.
+	maxShards        = 256
+	podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 )
 
 type options struct {
@@ -25,6 +32,7 @@ type options struct {
 	http2                                         bool
 	probeAddress                                  string
 	elect                                         bool
+	shards                                        int
 	leaseName                                     string
 	leaseNamespace                                string
 	leaseDuration, renewDeadline, shutdownTimeout time.Duration
@@ -44,6 +52,7 @@ func (o *options) bind(flags *pflag.FlagSet, r Runtime) {
 	flags.BoolVar(&o.http2, "enable-http2", false, "let the metrics server speak HTTP/2")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", r.ProbeAddress, "address of /healthz and /readyz, 0 for none")
 	flags.BoolVar(&o.elect, "leader-elect", false, "work only while this replica holds a Lease")
+	flags.IntVar(&o.shards, "shards", 0, "divide the resources among the replicas in this many shards, each with its own Lease (default: no division)")
 	flags.StringVar(&o.leaseName, "leader-election-id", "", "name of the Lease")
 	flags.StringVar(&o.leaseNamespace, "leader-election-namespace", "", "namespace of the Lease (default: the pod's)")
 	flags.DurationVar(&o.leaseDuration, "leader-elect-lease-duration", 15*time.Second, "how long other replicas wait for a silent leader")
@@ -69,10 +78,33 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 	switch {
 	case o.metricsRBAC && !o.metricsSecure:
 		return errors.New("--metrics-require-rbac would send tokens in clear: add --metrics-secure")
-	case o.elect && o.leaseName == "":
-		return errors.New("--leader-elect needs a name for the Lease: add --leader-election-id")
 	case o.period < 0:
 		return errors.New("--reconcile-period is negative: use 0 to turn periodic passes off")
+	case o.shards < 0 || o.shards > maxShards:
+		return fmt.Errorf("--shards is %d: use 1 to %d, or 0 for no division", o.shards, maxShards)
+	}
+	if o.elect = o.elect || o.shards > 0; o.elect {
+		return o.completeElection()
+	}
+	return nil
+}
+
+func (o *options) completeElection() error {
+	if o.leaseNamespace == "" {
+		own, _ := os.ReadFile(podNamespaceFile)
+		o.leaseNamespace = strings.TrimSpace(string(own))
+	}
+	switch {
+	case o.leaseName == "":
+		return errors.New("--leader-elect and --shards need a name for their Leases: add --leader-election-id")
+	case len(validation.IsDNS1123Subdomain(o.leaseName)) > 0:
+		return fmt.Errorf("--leader-election-id is %q, which cannot name a Lease: use lower-case letters, digits, dashes and dots", o.leaseName)
+	case o.leaseNamespace == "":
+		return errors.New("outside a pod, --leader-elect and --shards need a namespace for their Leases: add --leader-election-namespace")
+	// A Lease holds whole seconds.
+	case o.renewDeadline < time.Second || o.leaseDuration.Truncate(time.Second) <= o.renewDeadline:
+		return fmt.Errorf("--leader-elect-renew-deadline is %s: use at least 1s, and less than the whole seconds of --leader-elect-lease-duration (%s)",
+			o.renewDeadline, o.leaseDuration)
 	}
 	return nil
 }

@@ -29,13 +29,20 @@ const (
 	PausedAnnotation = "opwright.io/paused"
 
 	firstRetry = 100 * time.Millisecond
+	// No event tells that an outage is over, so the wait after one stays short.
+	maxTransientRetry = 30 * time.Second
 )
 
 // Reconcile runs one pass. The error it returns is only for controller-runtime's log and metrics: the loop retries by itself.
 func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
 	key := request.NamespacedName
 	deleted := make(chan struct{})
-	t, seen, causes := l.begin(key, sync.OnceFunc(func() { close(deleted) }))
+	term := l.share.enter(key)
+	if term != nil {
+		defer term.passes.Done()
+		ctx = logr.NewContext(term.ctx, logr.FromContextOrDiscard(ctx))
+	}
+	t, seen, causes := l.begin(key, term != nil, sync.OnceFunc(func() { close(deleted) }))
 	if t == nil {
 		return result, nil
 	}
@@ -134,7 +141,9 @@ func (s *session) follow(result Result) alarm {
 	s.lastFailure = result.Err.Error()
 	if result.After == 0 {
 		s.failures++
-		result.After = Backoff(firstRetry, s.failures)
+		if result.After = Backoff(firstRetry, s.failures); cluster.IsTransient(result.Err) {
+			result.After = min(result.After, maxTransientRetry)
+		}
 	}
 	return alarm{result.After, journal.Retry}
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/dependents"
+	"github.com/opwright/opwright/internal/election"
 	"github.com/opwright/opwright/internal/health"
 	"github.com/opwright/opwright/internal/journal"
 	"github.com/opwright/opwright/internal/version"
@@ -71,13 +72,8 @@ func (r Runtime) newManager(o *options) (manager.Manager, error) {
 	}
 	kubeconfig.UserAgent = r.Name + "/" + version.Version
 	kubeconfig.WarningHandler = rest.WarningLogger{}
-	return manager.New(kubeconfig, manager.Options{
-		Metrics:        o.metricsServer(),
-		LeaderElection: o.elect, LeaderElectionID: o.leaseName, LeaderElectionNamespace: o.leaseNamespace,
-		LeaseDuration: &o.leaseDuration, RenewDeadline: &o.renewDeadline, GracefulShutdownTimeout: &o.shutdownTimeout,
-		// Safe because the process ends with the manager.
-		LeaderElectionReleaseOnCancel: true,
-	})
+	// The manager's own election is left off: it ends the process when its Lease is lost.
+	return manager.New(kubeconfig, manager.Options{Metrics: o.metricsServer(), GracefulShutdownTimeout: &o.shutdownTimeout})
 }
 
 // addProbes serves the probes itself, because the manager's own withhold the reason.
@@ -96,9 +92,14 @@ func addProbes(mgr manager.Manager, address string, problems *health.Problems) e
 func addLoops(ctx context.Context, mgr manager.Manager, o *options, client *cluster.Client, problems *health.Problems, kinds []Kind) error {
 	namespaces := watchedNamespaces()
 	hub, events := dependents.NewHub(ctx, client, problems, namespaces[0] == ""), journal.Broadcast(ctx, client.Typed)
+	share := &share{shards: o.shards, hub: hub}
+	if o.shards > 1 {
+		hub.Serves = share.serves
+	}
 	for i, kind := range kinds {
 		name := controllerName(kind, kinds[:i])
-		l := &loop{Kind: kind, client: client, hub: hub, problems: problems, journal: journal.Journal{Controller: name}}
+		l := &loop{Kind: kind, client: client, hub: hub, share: share, problems: problems, journal: journal.Journal{Controller: name}, queued: make(chan struct{})}
+		share.loops = append(share.loops, l)
 		if !kind.FewEvents || kind.NoStatus {
 			l.journal.Events = events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: name})
 		}
@@ -118,13 +119,27 @@ func addLoops(ctx context.Context, mgr manager.Manager, o *options, client *clus
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](never, never),
 		})
 		if err == nil {
-			err = c.Watch(source.Func(l.start))
+			err = c.Watch(source.Func(l.takeQueue))
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return mgr.Add(manager.RunnableFunc(func(running context.Context) error {
+		share.run(logr.NewContext(running, logr.FromContextOrDiscard(ctx)), o.election(client, problems))
+		return nil
+	}))
+}
+
+// election is nil where this replica is the only one.
+func (o *options) election(client *cluster.Client, problems *health.Problems) *election.Election {
+	if !o.elect {
+		return nil
+	}
+	return &election.Election{
+		Client: client, Problems: problems, Namespace: o.leaseNamespace, Name: o.leaseName, Shards: o.shards,
+		Duration: o.leaseDuration, RenewDeadline: o.renewDeadline,
+	}
 }
 
 // controllerName is Operator SDK's, made longer where that one is taken.

@@ -25,7 +25,9 @@ const Prefix = "sh.helm.release.v1."
 // undoneLabel marks a rollback after a failed upgrade, which history can spare first.
 const undoneLabel = "opwright.io/undoes-failure"
 
-var feed = &dependents.Feed{Label: "owner", Value: "helm", Depth: dependents.MetadataOnly, Series: true, Cause: journal.Dependent}
+var feed = &dependents.Feed{
+	Label: "owner", Value: "helm", Depth: dependents.MetadataOnly, Series: dependents.Series{Prefix: Prefix, Label: "name"}, Cause: journal.Dependent,
+}
 
 // ErrUnreadable means that a record's content is damaged.
 var ErrUnreadable = errors.New("cannot be read")
@@ -91,6 +93,10 @@ func (s Store) Save(ctx context.Context, r *Record) error {
 	data, err := r.encode()
 	if err != nil {
 		return err
+	}
+	if size := len(data[releaseKey]) + len(data[stateKey]); size > corev1.MaxSecretSize {
+		return fmt.Errorf("revision %d takes %d KiB when packed, and a Secret holds at most %d KiB: make the spec smaller, or leave files out of the chart with .helmignore",
+			r.Release.Version, size>>10, corev1.MaxSecretSize>>10)
 	}
 	secret := &corev1.Secret{ObjectMeta: *r.Meta.DeepCopy(), Type: "helm.sh/release.v1", Data: data}
 	secret.Name, secret.OwnerReferences = s.name(r.Release.Version), s.Owner.Adopt(secret.OwnerReferences)
