@@ -1,0 +1,1 @@
+- {group: test.opwright.io, version: v1, kind: Web, chart: chart}
