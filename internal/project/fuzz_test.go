@@ -9,7 +9,7 @@ func FuzzProject(f *testing.F) {
 	for _, seed := range []string{
 		"", oldResources + `version: "2"`, oldResources + "version: 3-alpha\nlayout: helm.sdk.operatorframework.io/v1\nmultigroup: true",
 		"version: 3\nlayout: [go.kubebuilder.io/v4] # mine\nplugins: {a: &a {b: 1}, c: *a}\nresources: [{kind: A, api: {}}, null]",
-		"version: 2\nResources: [{kind: A}]",
+		"version: 2\nResources: [{kind: A}]", "version: 3\nresources: [{api}]",
 	} {
 		f.Add(seed)
 	}
