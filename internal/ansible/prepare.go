@@ -35,7 +35,8 @@ func (r *run) prepare(folder string, session *proxy.Session, extra map[string]an
 	}}
 	inventory := os.Getenv("ANSIBLE_INVENTORY")
 	if inventory == "" {
-		inventory = write("hosts", localInventory(temporary))
+		// With no extension, Ansible would first try it as YAML.
+		inventory = write("hosts.ini", localInventory(temporary))
 	}
 	if r.worker.Warm {
 		request.Discovery = r.proxy.APIs(r.ctx)

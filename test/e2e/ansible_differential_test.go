@@ -21,7 +21,7 @@ var (
 	incidental = strings.Fields(`start end delta stop duration atime mtime ctime inode version uid resourceVersion creationTimestamp time
 		ansible_job_id results_file attempts _original_basename exception module_stderr deprecations`)
 	incidentalText = regexp.MustCompile(`/tmp/[^"' ]*/ansible-operator/[^"' ]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-f]+|` +
-		`Paused for [\d.]+|'(Date|Audit-Id)': '[^']*'|<frame at[^"]*`)
+		`Paused for [\d.]+|'([Dd]ate|Audit-Id)': '[^']*'|<frame at[^"]*`)
 )
 
 func withoutIncidental(value any) any {
@@ -77,7 +77,7 @@ func TestAnsibleWarmWorkerEqualsPlainAnsible(t *testing.T) {
 	folder := filepath.Join(root, "test/e2e/testdata/differential")
 	onEachAnsible(t, func(t *testing.T, version string) {
 		t.Parallel()
-		for playbook, tasks := range map[string]int{"control.yml": 40, "host.yml": 24, "kubernetes.yml": 18, "stateful/state.yml": 4} {
+		for playbook, tasks := range map[string]int{"control.yml": 48, "host.yml": 38, "kubernetes.yml": 22, "stateful/state.yml": 4} {
 			t.Run(playbook, func(t *testing.T) {
 				w := ansibleWorldOn(t, version)
 				other, credentials := otherServer(w)
@@ -183,7 +183,7 @@ func TestAnsibleEachShortcutCanBeTurnedOff(t *testing.T) {
 	w := ansibleWorld(t, "- command: 'true'", greet)
 	w.refuses([]string{"modules, tempdirs"}, "--warm-worker-skip=all")
 	w.web("a", "{}")
-	for _, skip := range []string{"modules", "tempdirs,tasks", "caches,copies,waits,discovery"} {
+	for _, skip := range []string{"modules", "imports,tempdirs,tasks", "caches,copies,waits,discovery,plugins,keywords,facts"} {
 		o := w.start("--warm-worker-skip=" + skip)
 		o.ran(1, "the start")
 		w.ready("a")

@@ -31,6 +31,19 @@
       debug: {msg: "{{ vars['nested'].list.pop() }} {{ nested.map.pop('a') }} {{ hostvars.localhost.gathered.pop() }}"}
     - debug: {msg: "{{ nested }} {{ gathered }}"}
 
+    - name: A template from a file gets copies
+      debug: {msg: "{{ lookup('template', 'changing.j2') }} {{ nested }}"}
+    - name: Keywords pass through copies of blocks
+      ignore_errors: true
+      environment: {OUTER: a}
+      module_defaults: {debug: {msg: by default}}
+      block:
+        - {include_tasks: {file: keywords.yml, apply: {environment: {INNER: "{{ item }}"}}}, loop: [b, c]}
+        - debug:
+
+    - {name: Ansible's and Jinja's plugins, debug: {msg: "{{ 'a' | upper }} {{ lookup('items', [1]) }}"}}
+    - {name: A role's plugins outrank them from then on, include_role: {name: shadowing}}
+
     - {name: A file of variables that changes, include_tasks: reread.yml, loop: [first, second]}
     - {command: echo later, async: 30, poll: 0, register: job}
     - {async_status: {jid: "{{ job.ansible_job_id }}"}, register: polled, until: polled is finished, retries: 100, delay: 1, no_log: true}

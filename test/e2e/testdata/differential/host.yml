@@ -19,7 +19,20 @@
     - {shell: echo out; echo err >&2; exit 3, ignore_errors: true}
     - {command: {cmd: cat, stdin: fed}}
     - {file: {path: "{{ dir }}", state: sideways}, ignore_errors: true}
+    - {name: A failure that the module raises, file: {path: "{{ dir }}/missing", state: file}, ignore_errors: true}
+    - {copy: {src: text.j2, dest: "{{ dir }}/missing/text", remote_src: true}, ignore_errors: true}
+    - {tempfile: {path: "{{ dir }}", state: directory}, register: made, no_log: true}
+    - debug: {msg: "{{ made.mode }} {{ made.path is directory }}"}
     - {ping: {data: crash}, ignore_errors: true}
     - {command: id -un, become: true, become_method: su, become_user: "{{ ansible_facts.user_id }}"}
     - own_module: {text: mine}
     - file: {path: "{{ dir }}/sub", state: absent}
+
+    - name: Facts from programs that the parent has asked
+      debug: {msg: "{{ ansible_facts.lsb }} {{ ansible_facts.system_capabilities }} {{ ansible_distribution }}"}
+    - {name: Facts that change, include_tasks: refresh.yml, loop: [first, second]}
+    - {set_fact: {stored: [1, 2], cacheable: true}}
+    - debug: {msg: "{{ vars['ansible_facts'].stored.pop() }}"}
+    - debug: {var: ansible_facts.stored}
+    - meta: clear_facts
+    - debug: {msg: "{{ ansible_facts }} {{ ansible_distribution | default('gone') }}"}

@@ -14,6 +14,13 @@
     - {k8s: {definition: "{{ map | combine({'data': {'bad key': 'x'}}) }}"}, ignore_errors: true}
     - {k8s: {kind: ConfigMap, state: sideways}, ignore_errors: true}
     - {k8s_info: {kind: NoSuchKind}}
+    - name: Definitions as text, some of which only one of YAML's parsers takes
+      k8s: {namespace: "{{ here }}", definition: "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\ndata:\n  more:{{ item }}\n---\n"}
+      loop: [" 'é'", " |\n    two\n    lines", "\ttab", " [open"]
+      ignore_errors: true
+    - {name: Classes of the client that nothing has named yet, k8s_cluster_info: {}, register: cluster, no_log: true}
+    - debug: {msg: "{{ cluster.version.client }} {{ lookup('client_names') }}"}
+    - {k8s_exec: {namespace: "{{ here }}", pod: missing, command: date}, ignore_errors: true}
     - debug: {msg: "{{ query('kubernetes.core.k8s', kind='Service', namespace=here) | map(attribute='spec.ports') }}"}
     - k8s_status: {api_version: "{{ group }}/v1", kind: Web, name: a, namespace: "{{ here }}", status: {seen: true}}
       no_log: true

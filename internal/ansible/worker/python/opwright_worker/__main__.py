@@ -25,6 +25,8 @@ def reap(*_: object) -> None:
 
 
 def main() -> None:
+    # Loading and playing make many objects and little garbage.
+    gc.set_threshold(100_000)
     settings = Settings(**json.loads(sys.argv[1]))
     control = socket.socket(fileno=CONTROL_FD)
     report = components.prepare(settings)

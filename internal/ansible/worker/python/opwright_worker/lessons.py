@@ -18,9 +18,13 @@ from opwright_worker.core import ANSIBLE_FOLDER, is_published, replace
 from opwright_worker.settings import Settings
 
 MAX_CACHE_BYTES = 32 << 20
+GENERATED_CLIENT = ("kubernetes.client.api.", "kubernetes.client.models.")
 LOADERS = {each.package: each for _, each in loader.get_all_plugin_loaders()}
-# Imported before the first run, which would otherwise share this cost with every run beside it.
-USUAL_IMPORTS = ("ansible.module_utils.basic", "ansible.plugins.strategy", "kubernetes")
+# Loaded before the first run, which would otherwise share this cost with every run beside it.
+USUAL_IMPORTS = ("ansible.module_utils.basic", "ansible.modules.setup", "ansible.plugins.strategy.linear", "kubernetes")
+USUAL_FROM_COLLECTIONS = ("ansible_collections.kubernetes.core.plugins.modules.k8s",)
+# Every run loads all plugins of these kinds.
+USUAL_PLUGINS = ("become", "callback", "connection", "inventory", "shell")
 
 
 class Plugin(NamedTuple):
@@ -49,13 +53,30 @@ class Lessons:
         self.cache: dict[Any, bytes] = {}
         self.cache_bytes = 0
         self.tried: set[Any] = set()
+        self.stock_imports = set(sys.modules)
 
         # Of one run.
         self.shared: dict[Any, bytes] = {}
         self.plugins: set[Plugin] = set()
         self.inherited: set[Any] = set()
         replace(loader.PluginLoader, "_load_config_defs", self.note_plugin)
-        self.load(list(USUAL_IMPORTS), [])
+        replace(loader.PluginLoader, "_load_module_source", self.load_source)
+
+    def load_usual(self) -> None:
+        plugins = [
+            Plugin(f"ansible.plugins.{kind}", file.stem, f"ansible.plugins.{kind}.{file.stem}", str(file))
+            for kind in USUAL_PLUGINS
+            for file in sorted(Path(ANSIBLE_FOLDER, "plugins", kind).glob("[a-z]*.py"))
+        ]
+        self.load([*USUAL_IMPORTS, *(USUAL_FROM_COLLECTIONS if self.shares_collections else ())], plugins)
+
+    def load_source(self, stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Ansible goes by name alone, so its own plugin, loaded ahead or by an earlier task, would hide the project's."""
+        module, path = stock(*args, **kwargs), kwargs.get("path") or args[-1]
+        if module.__name__ in self.stock_imports or module.__file__ == path or os.path.samefile(module.__file__, path):
+            return module
+        sys.modules.pop(module.__name__, None)
+        return stock(*args, **kwargs)
 
     def note_plugin(self, stock: Callable[..., None], kind: Any, name: str, module: Any, path: str) -> None:
         self.plugins.add(Plugin(kind.package, name, module.__name__, path))
@@ -81,7 +102,7 @@ class Lessons:
         path = getattr(sys.modules.get(name), "__file__", None) or ""
         if is_published(path):
             return self.shares_collections or path.startswith(ANSIBLE_FOLDER)
-        return name.partition(".")[0] in sys.stdlib_module_names
+        return name.partition(".")[0] in sys.stdlib_module_names or name.startswith(GENERATED_CLIENT)
 
     def absorb(self) -> None:
         for lesson in self.folder.iterdir():

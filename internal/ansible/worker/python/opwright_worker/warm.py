@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import gc
 import importlib
 import os
 import secrets
@@ -34,6 +33,7 @@ class Warm:
             importlib.import_module(f"opwright_worker.shortcuts.{name}").install(settings, self.lessons)
             for name in settings.shortcuts
         ]
+        self.lessons.load_usual()
 
     def learn(self) -> None:
         self.lessons.absorb()
@@ -41,7 +41,6 @@ class Warm:
     def start(self, request: Request) -> int:
         play.enter(request)
         atexit._clear()
-        gc.set_threshold(100_000)
         tempfile.tempdir = None
         constants.DEFAULT_LOCAL_TMP = tempfile.mkdtemp(prefix="ansible-local-", dir=os.environ["ANSIBLE_LOCAL_TEMP"])
         # Python reseeds its own generator at a fork, but this part of every task's UUID was drawn at import.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -11,9 +12,15 @@ from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
 
 if TAGGED:
-    from ansible.module_utils._internal._datatag import _AnsibleTaggedInt, _AnsibleTaggedStr
+    from ansible.module_utils._internal._datatag import (
+        _AnsibleTaggedDict,
+        _AnsibleTaggedInt,
+        _AnsibleTaggedList,
+        _AnsibleTaggedStr,
+    )
 
     SCALARS = [_AnsibleTaggedStr, _AnsibleTaggedInt]
+    MAPS, LISTS = {dict, _AnsibleTaggedDict}, {list, _AnsibleTaggedList}
 else:
     from ansible.parsing.yaml.objects import AnsibleMapping, AnsibleSequence, AnsibleUnicode
     from ansible.template import Templar
@@ -23,6 +30,8 @@ else:
     MAPS, LISTS, TEXTS = {dict, AnsibleMapping}, {list, AnsibleSequence}, {str, AnsibleUnicode}
     NEVER_TEMPLATES = {AnsibleUnsafeText, bool, int, float, type(None)}
 
+ATOMS = {str, bool, int, float, type(None), *SCALARS}
+
 
 def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
     if not TAGGED:
@@ -30,7 +39,34 @@ def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
     # Neither these nor their tags can change, but deepcopy knows that only of the plain types.
     for kind in SCALARS:
         kind.__deepcopy__ = lambda value, _memo: value
+    # Each template from a file starts with a deep copy of all variables.
+    copiers = vars(copy)["_deepcopy_dispatch"]
+    copiers.update(dict.fromkeys(MAPS, copy_map))
+    copiers.update(dict.fromkeys(LISTS, copy_list))
     return Shortcut()
+
+
+def empty_like(original: Any, memo: dict[int, Any]) -> Any:
+    new = memo[id(original)] = type(original)()
+    # What Ansible's containers have besides their items cannot change: tags, or their place in a file.
+    if hasattr(original, "_ansible_tags_mapping"):
+        new._ansible_tags_mapping = original._ansible_tags_mapping
+    elif hasattr(original, "__dict__"):
+        vars(new).update(vars(original))
+    return new
+
+
+def copy_map(original: Any, memo: dict[int, Any]) -> Any:
+    new = empty_like(original, memo)
+    for key, item in original.items():
+        new[key if type(key) in ATOMS else copy.deepcopy(key, memo)] = item if type(item) in ATOMS else copy.deepcopy(item, memo)
+    return new
+
+
+def copy_list(original: Any, memo: dict[int, Any]) -> Any:
+    new = empty_like(original, memo)
+    new += [item if type(item) in ATOMS else copy.deepcopy(item, memo) for item in original]
+    return new
 
 
 def template(stock: Callable[..., Any], templar: Any, *args: Any, **kwargs: Any) -> Any:

@@ -15,7 +15,8 @@ from opwright_worker.settings import Request, Settings
 from opwright_worker.shortcuts import Shortcut
 
 
-def install(settings: Settings, _lessons: Lessons) -> Shortcut:
+def install(settings: Settings, lessons: Lessons) -> Shortcut:
+    lessons.load(["kubernetes"], [])
     return Discovery(settings)
 
 

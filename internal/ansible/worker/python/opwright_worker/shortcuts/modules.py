@@ -46,13 +46,15 @@ def modules(package: str, names: str) -> set[str]:
 
 KUBERNETES = "ansible_collections.kubernetes.core.plugins.modules"
 UTIL = "ansible_collections.operator_sdk.util.plugins.modules"
-# These leave nothing behind that isolated() does not undo, and gain from a client that stays open.
-IN_PROCESS = modules(KUBERNETES, "k8s k8s_info k8s_cluster_info k8s_json_patch k8s_log k8s_scale") | modules(
-    UTIL, "k8s_status k8s_event osdk_metric requeue_after"
+# These leave nothing behind that isolated() does not undo.
+IN_PROCESS = (
+    modules(KUBERNETES, "k8s k8s_info k8s_cluster_info k8s_json_patch k8s_log k8s_scale")
+    | modules(UTIL, "k8s_status k8s_event osdk_metric requeue_after")
+    | modules("ansible.modules", "find ping setup slurp stat tempfile")
 )
 # These may change their process, so each call gets a fork.
 FORKED = modules(KUBERNETES, "k8s_cp k8s_exec k8s_rollback k8s_service") | modules(
-    "ansible.modules", "blockinfile command copy file find lineinfile ping replace setup slurp stat tempfile uri wait_for"
+    "ansible.modules", "blockinfile command copy file lineinfile replace uri wait_for"
 )
 
 KUBERNETES_VARIABLE = re.compile(r"KUBECONFIG$|K8S_AUTH_")
@@ -165,7 +167,8 @@ class Call:
                 except Exception as crash:
                     if TAGGED:
                         _handle_exception(crash, PROFILE)
-                    traceback.print_exc()
+                    # Before 2.19 the file module reports its failures through this hook.
+                    sys.excepthook(type(crash), crash, crash.__traceback__)
             except SystemExit as stop:
                 code = stop.code if isinstance(stop.code, int) else int(bool(stop.code))
         return {"rc": code, "stdout": stdout.getvalue(), "stderr": stderr.getvalue()}

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import io
 import platform
+import re
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import yaml  # type: ignore[import-untyped]
 from ansible.module_utils import basic, distro
-from ansible.module_utils.common.yaml import yaml_load
 from ansible.module_utils.facts.hardware import linux
 
+from opwright_worker.core import replace
 from opwright_worker.lessons import Lessons
 from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
+
+# Tabs, unusual line breaks, byte order marks and bare tags.
+DISPUTED_YAML = re.compile(r"[\t\x85\u2028\u2029\ufeff]|!(\s|$)")
 
 
 def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
@@ -28,10 +34,25 @@ def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
     platform.architecture = functools.cache(platform.architecture)
     platform.architecture()
     distro.version(best=True)
-    # Each module call reads the kubeconfig, and the client would parse it without libyaml.
-    if kube_config := sys.modules.get("kubernetes.config.kube_config"):
-        kube_config.yaml = with_function(kube_config.yaml, "safe_load", yaml_load)  # type: ignore[attr-defined]
+    # kubernetes.core parses each definition, and its client each kubeconfig, without libyaml.
+    if yaml.__with_libyaml__:
+        replace(yaml, "safe_load", functools.partial(with_libyaml, lambda text: yaml.load(text, yaml.CSafeLoader)))
+        replace(
+            yaml, "safe_load_all", functools.partial(with_libyaml, lambda text: iter([*yaml.load_all(text, yaml.CSafeLoader)]))
+        )
     return Shortcut()
+
+
+def with_libyaml(parse: Callable[[str], Any], stock: Callable[[Any], Any], stream: Any) -> Any:
+    """Leaves to Python's parser what the two read differently, and the wording of errors."""
+    is_file = isinstance(stream, io.TextIOWrapper) and stream.seekable() and stream.tell() == 0
+    with contextlib.suppress(Exception):
+        text = stream.read() if is_file else stream
+        if isinstance(text, str) and not DISPUTED_YAML.search(text):
+            return parse(str.__str__(text))
+    if is_file:
+        stream.seek(0)
+    return stock(stream)
 
 
 def with_function(module: Any, name: str, function: Callable[..., Any]) -> SimpleNamespace:

@@ -38,7 +38,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         sys.stdout.flush()
 
     def tell_result(self, event: str, result: Any, message: str = "") -> None:
-        task, hidden = result._task, any("censored" in each for each in (result._result, *items(result._result)))
+        task, data = result._task, unconverted(result)
+        hidden = any("censored" in each for each in (data, *items(data)))
         if event != "debug":
             self.running.discard(result._host.name)
         self.tell(
@@ -60,7 +61,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self.running.add(host.name)
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        if "results" not in result._result and not (result._task.loop or result._task.loop_with):
+        if "results" not in unconverted(result) and not (result._task.loop or result._task.loop_with):
             self.v2_runner_item_on_ok(result)
         self.tell_result("changed" if result.is_changed() else "ok", result)
 
@@ -88,6 +89,12 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 def shorten(message: str) -> str:
     """The operator drops a very long line. Cutting at a space leaves no half of a secret, which it could not mask."""
     return message if len(message) <= MAX_MESSAGE else message[:MAX_MESSAGE].rpartition(" ")[0] + " [...]"
+
+
+def unconverted(result: Any) -> dict[str, Any]:
+    """Since 2.19, reading _result makes an untagged copy of it all."""
+    data: dict[str, Any] = result._return_data if hasattr(result, "_return_data") else result._result
+    return data
 
 
 def short_action(task: Any) -> str:

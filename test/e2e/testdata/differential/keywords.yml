@@ -1,0 +1,1 @@
+- shell: 'echo $OUTER $INNER; exit 1'

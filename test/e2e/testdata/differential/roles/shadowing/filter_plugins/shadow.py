@@ -1,0 +1,3 @@
+class FilterModule:
+    def filters(self):
+        return {"upper": lambda _: "the role's filter"}

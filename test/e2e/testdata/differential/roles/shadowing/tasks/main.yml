@@ -1,0 +1,1 @@
+- debug: {msg: "{{ 'a' | upper }} {{ lookup('items', [1]) }}"}
