@@ -14,22 +14,46 @@ KUBE_STAMP := k8s.io/component-base/version
 KUBE_LDFLAGS = -s -w -X $(KUBE_STAMP).gitVersion=$(KUBE_VERSION) -X $(KUBE_STAMP).gitCommit= \
 	-X $(KUBE_STAMP).gitMajor=1 -X $(KUBE_STAMP).gitMinor=$(word 2,$(subst ., ,$(KUBE_VERSION)))
 
+BIN ?= $(CURDIR)/bin
+PREFIX ?= /usr/local
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+IMAGE_PLATFORMS ?= linux/amd64,linux/arm64
+RUNTIMES ?= $(BIN)
+
 .NOTPARALLEL:
-.PHONY: build programs runtimes sandbox demo demo-ansible test test-tools lint help
+.PHONY: build programs runtimes sandbox install dist images reference demo demo-ansible test test-tools lint help
 
 build: programs sandbox ## Build every program into bin/
 
 programs:
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
 
 runtimes: ## Build the runtimes for Linux on amd64 and arm64, for `opwright image build`
 	for arch in amd64 arm64; do \
-		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/linux-$$arch/ ./cmd/helm-operator ./cmd/ansible-operator || exit; \
+		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o '$(RUNTIMES)'/linux-$$arch/ ./cmd/helm-operator ./cmd/ansible-operator || exit; \
 	done
 
 sandbox:
-	@test -x bin/opwright-sandbox || echo "Compiling Kubernetes for the sandbox. The first time takes several minutes."
-	go -C sandbox build -ldflags '$(KUBE_LDFLAGS)' -o ../bin/opwright-sandbox .
+	@test -x '$(BIN)/opwright-sandbox' || echo "Compiling Kubernetes for the sandbox. The first time takes several minutes."
+	go -C sandbox build -ldflags '$(KUBE_LDFLAGS)' -o '$(BIN)/opwright-sandbox' .
+
+install: build ## Copy the programs to PREFIX/bin
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	cd '$(BIN)' && install -m 755 opwright opwright-sandbox helm-operator ansible-operator '$(DESTDIR)$(PREFIX)/bin'
+
+dist: ## Write an archive for each of PLATFORMS, and their checksums, to dist/
+	$(MAKE) runtimes RUNTIMES='$(CURDIR)/dist/build'
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(MAKE) build BIN='$(CURDIR)'/dist/build/$$platform || exit; \
+	done
+	hack/dist.sh '$(VERSION)' $(PLATFORMS)
+
+images: programs runtimes ## Write the runtimes' base images to dist/; Ansible's needs ANSIBLE_BASE, an image with Python and Ansible
+	bin/opwright image base helm --platform $(IMAGE_PLATFORMS) --tag helm-operator:$(VERSION) --output dist/helm-operator.tar
+	$(if $(ANSIBLE_BASE),bin/opwright image base ansible --base $(ANSIBLE_BASE) --platform $(IMAGE_PLATFORMS) --tag ansible-operator:$(VERSION) --output dist/ansible-operator.tar)
+
+reference: build ## Write docs/reference from the code
+	go run ./hack/reference docs/reference
 
 demo: build ## Show a Helm operator at work on the sandbox
 	go run ./examples/demo helm
@@ -37,9 +61,9 @@ demo: build ## Show a Helm operator at work on the sandbox
 demo-ansible: build .tools/ansible-2.20/provided ## Show an Ansible operator that watches Secrets
 	PATH='$(CURDIR)/.tools/ansible-2.20/bin':"$$PATH" go run ./examples/demo ansible
 
-# The end-to-end tests mostly wait, and run programs that Go's test cache knows nothing of.
+# The end-to-end tests mostly wait, and run programs that Go's test cache knows nothing of. Each package has a control plane, so they take turns.
 test: build test-tools ## Run all tests; TESTFLAGS='-run Name' picks some
-	go test -count=1 -parallel=8 -timeout=20m $(TESTFLAGS) ./...
+	go test -count=1 -p=1 -parallel=8 -timeout=20m $(TESTFLAGS) ./...
 
 test-tools: .tools/ansible-2.17/provided .tools/ansible-2.20/provided
 	go build -o .tools/helm helm.sh/helm/v4/cmd/helm

@@ -22,8 +22,9 @@ const thisPlatform = "linux/" + runtime.GOARCH
 
 func imageCommand() *cobra.Command {
 	var o image.Options
-	cmd := group("image", "Package the operator", imageBuildCommand(&o), imageRuntimeCommand(&o))
+	cmd := group("image", "Package the operator", imageBuildCommand(&o), imageBaseCommand(&o), imageRuntimeCommand(&o))
 	cmd.PersistentFlags().StringSliceVar(&o.Platforms, "platform", []string{thisPlatform}, "linux/amd64, linux/arm64 or both")
+	cmd.PersistentFlags().StringVar(&o.Base, "base", "", "image to build on; Ansible needs one with Python and ansible-core")
 	cmd.PersistentFlags().StringVar(&o.Runtimes, "runtimes", programs.Folder(), "folder that has the runtime, under linux-ARCH/ for other platforms")
 	return cmd
 }
@@ -70,7 +71,22 @@ func imageBuildCommand(o *image.Options) *cobra.Command {
 		}),
 	}
 	to.bind(cmd.Flags())
-	cmd.Flags().StringVar(&o.Base, "base", "", "image to build on; Ansible needs one with Python and ansible-core")
+	return cmd
+}
+
+func imageBaseCommand(o *image.Options) *cobra.Command {
+	var to destination
+	cmd := &cobra.Command{
+		Use: "base helm|ansible", Short: "Build an image with only a runtime, for a Dockerfile's FROM",
+		ValidArgs: []string{"helm", "ansible"}, Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Example: "  opwright image base helm --tag example.com/helm-operator:1 --push",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			p := project.New(map[string]project.Kind{"helm": project.Helm, "ansible": project.Ansible}[args[0]])
+			o.Bare = true
+			return to.publish(cmd.Context(), func() ([]v1.Image, error) { return image.Build(cmd.Context(), p, *o) })
+		},
+	}
+	to.bind(cmd.Flags())
 	return cmd
 }
 

@@ -27,6 +27,8 @@ type Options struct {
 	Base string
 	// Runtimes is the folder with the runtime programs.
 	Runtimes string
+	// Bare leaves out the project's files, for an image that others build on.
+	Bare bool
 }
 
 // Build returns one image for each platform.
@@ -94,7 +96,7 @@ func build(ctx context.Context, p *project.Project, o Options, arch string) (v1.
 	if err != nil {
 		return nil, err
 	}
-	content, err := plan.content()
+	content, err := plan.content(o.Bare)
 	if err != nil {
 		return nil, err
 	}

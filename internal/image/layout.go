@@ -67,9 +67,17 @@ func (l layout) system() tree {
 }
 
 // content is the project's own files.
-func (l layout) content() (tree, error) {
+func (l layout) content(bare bool) (tree, error) {
 	if l.kind == project.Go {
 		return nil, nil
+	}
+	// Group 0 may write, since OpenShift runs the image under any user of that group.
+	files := tree{l.home: {folder: true, mode: 0o775, uid: l.uid}}
+	if l.kind == project.Ansible {
+		files[l.home+"/.ansible"], files[l.home+"/.ansible/tmp"] = files[l.home], files[l.home]
+	}
+	if bare {
+		return files, nil
 	}
 	entries, err := project.Watches()
 	if err != nil {
@@ -88,15 +96,12 @@ func (l layout) content() (tree, error) {
 			sources = append(sources, source)
 		}
 	}
-	// Group 0 may write, since OpenShift runs the image under any user of that group.
-	files := tree{l.home: {folder: true, mode: 0o775, uid: l.uid}}
 	for _, source := range sources {
 		if err := files.add(".", source, path.Join(l.home, source)); err != nil {
 			return nil, err
 		}
 	}
 	if l.kind == project.Ansible {
-		files[l.home+"/.ansible"], files[l.home+"/.ansible/tmp"] = files[l.home], files[l.home]
 		err = files.add(".", "collections", l.home+"/.ansible/collections")
 	}
 	return files, err
