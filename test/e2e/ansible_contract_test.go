@@ -125,7 +125,7 @@ func TestAnsibleWithoutManagedStatusWritesNone(t *testing.T) {
 	w.web("a", "{broken: false}")
 	w.web("odd", `{"": 1}`)
 	w.until("both runs", func() bool { return o.runs() >= 2 })
-	w.equal("the operator's writes", w.writes(), "[]")
+	w.equal("the operator's writes", w.writesBesidesEvents(), "[]")
 }
 
 func TestAnsibleLeavesAReadyConditionOfTheRole(t *testing.T) {

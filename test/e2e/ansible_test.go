@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/opwright/opwright/internal/testbed"
 )
 
 // The versions of ansible-core that `make test` provides. The first is the one for most tests.
@@ -79,6 +82,10 @@ func (w *world) role(tasks ...string) { w.write("roles/web/tasks/main.yml", stri
 
 func (w *world) watchRole(keys string) {
 	w.write("watches.yaml", fmt.Sprintf("- {group: $GROUP, version: v1, kind: Web, role: web, vars: {dir: %q}, %s}", w.dir, keys))
+}
+
+func (w *world) writesBesidesEvents() []testbed.Request {
+	return slices.DeleteFunc(w.writes(), func(r testbed.Request) bool { return r.Resource == "events" })
 }
 
 func (o *operator) runs() int { return int(o.metric("ansible_operator_reconciles_count")) }

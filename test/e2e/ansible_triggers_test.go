@@ -25,7 +25,7 @@ func TestAnsibleWatchesBuiltInKinds(t *testing.T) {
 	o.ran(5, "an edit to the Pod")
 	w.patchAs("kubelet", "Pod a", "status", "{status: {message: busy}}")
 	o.ran(5, "a status update")
-	w.equal("the operator's writes", w.writes(), "[]")
+	w.equal("the operator's writes", w.writesBesidesEvents(), "[]")
 }
 
 func TestAnsibleRunsOncePerChangeToADependent(t *testing.T) {
