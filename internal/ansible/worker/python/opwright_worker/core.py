@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import ansible
@@ -41,6 +42,11 @@ def replace(holder: Any, name: str, replacement: Callable[..., Any]) -> None:
         return replacement(stock, *args, **kwargs)
 
     setattr(holder, name, hooked)
+
+
+def with_function(module: Any, name: str, function: Callable[..., Any]) -> SimpleNamespace:
+    """Stands in for a module, so that a function differs for only one of its users."""
+    return SimpleNamespace(**{**vars(module), name: function})
 
 
 def forget_kubernetes_configuration() -> None:

@@ -48,6 +48,8 @@ def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
 
 def empty_like(original: Any, memo: dict[int, Any]) -> Any:
     new = memo[id(original)] = type(original)()
+    if type(new) in (dict, list):
+        return new
     # What Ansible's containers have besides their items cannot change: tags, or their place in a file.
     if hasattr(original, "_ansible_tags_mapping"):
         new._ansible_tags_mapping = original._ansible_tags_mapping

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from opwright_worker.core import replace
+from opwright_worker.core import replace, with_function
 from opwright_worker.lessons import Lessons
 from opwright_worker.settings import Request, Settings
 from opwright_worker.shortcuts import Shortcut
@@ -18,6 +19,10 @@ from opwright_worker.shortcuts import Shortcut
 def install(settings: Settings, lessons: Lessons) -> Shortcut:
     lessons.load(["kubernetes"], [])
     return Discovery(settings)
+
+
+def dump(value: Any, file: Any, **options: Any) -> None:
+    file.write(json.dumps(value, **options))
 
 
 class Discovery(Shortcut):
@@ -31,6 +36,8 @@ class Discovery(Shortcut):
         self.copies: dict[Path, tuple[Path, int]] = {}
         if kubernetes := sys.modules.get("kubernetes"):
             replace(kubernetes.dynamic.DynamicClient, "__init__", self.new_client)
+            # A search for a missing kind writes the cache many times, and json.dump encodes in pure Python.
+            kubernetes.dynamic.discovery.json = with_function(json, "dump", dump)
 
     def begin(self, request: Request) -> None:
         self.request = request

@@ -10,14 +10,13 @@ import re
 import subprocess
 import time
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import yaml  # type: ignore[import-untyped]
 from ansible.module_utils import basic, distro
 from ansible.module_utils.facts.hardware import linux
 
-from opwright_worker.core import replace
+from opwright_worker.core import replace, with_function
 from opwright_worker.lessons import Lessons
 from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
@@ -53,10 +52,6 @@ def with_libyaml(parse: Callable[[str], Any], stock: Callable[[Any], Any], strea
     if is_file:
         stream.seek(0)
     return stock(stream)
-
-
-def with_function(module: Any, name: str, function: Callable[..., Any]) -> SimpleNamespace:
-    return SimpleNamespace(**{**vars(module), name: function})
 
 
 def popen(args: Any, preexec_fn: Any = None, **kwargs: Any) -> subprocess.Popen[bytes]:
