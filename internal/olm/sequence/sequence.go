@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/generate"
@@ -34,10 +36,7 @@ type Options struct {
 
 // Plan refreshes the sources, and returns the bundle that follows from them with what validation finds of it.
 func Plan(p *project.Project, o Options) (files.Change, validate.Findings, error) {
-	if err := o.refresh(p); err != nil {
-		return nil, nil, err
-	}
-	built, err := generate.Kustomize(o.Bases)
+	built, err := o.build(p)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -66,30 +65,33 @@ func Plan(p *project.Project, o Options) (files.Change, validate.Findings, error
 	return change, validate.Files(tree, validate.Options{}), err
 }
 
-func (o *Options) refresh(p *project.Project) error {
-	for _, plan := range []func() (files.Change, error){
-		func() (files.Change, error) {
-			// A project of Operator SDK's has its own pinned tools for this.
-			if !p.IsOurs() {
-				return nil, nil
-			}
-			return generate.PlanManifests(p)
-		},
-		func() (files.Change, error) {
-			return base.Plan(p, base.Options{Package: o.Package, Input: o.Bases, Output: o.Bases, Warn: o.Warn})
-		},
-	} {
-		change, err := plan()
-		if err == nil && o.Check {
-			err = Fresh(change)
-		} else if err == nil {
-			err = change.Apply()
-		}
-		if err != nil {
-			return err
+// build runs kustomize while the base is worked out, and again only if that has changed.
+func (o *Options) build(p *project.Project) (built []*unstructured.Unstructured, err error) {
+	// A project of Operator SDK's has its own pinned tools for this.
+	if p.IsOurs() {
+		if _, err := o.refresh(generate.PlanManifests(p)); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	var building sync.WaitGroup
+	building.Go(func() { built, err = generate.Kustomize(o.Bases) })
+	change, failure := base.Plan(p, base.Options{Package: o.Package, Input: o.Bases, Output: o.Bases, Warn: o.Warn})
+	building.Wait()
+	if changed, failure := o.refresh(change, failure); failure != nil {
+		return nil, failure
+	} else if changed {
+		return generate.Kustomize(o.Bases)
+	}
+	return built, err
+}
+
+func (o *Options) refresh(change files.Change, err error) (changed bool, _ error) {
+	if err != nil || Fresh(change) == nil {
+		return false, err
+	} else if o.Check {
+		return false, Fresh(change)
+	}
+	return true, change.Apply()
 }
 
 // Fresh fails if a change has anything to do.
