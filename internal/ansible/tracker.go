@@ -36,6 +36,9 @@ func (r *run) newTracker(ctx context.Context) *tracker {
 	return t
 }
 
+// Mandate is the pass's context.
+func (t *tracker) Mandate() context.Context { return t.ctx }
+
 // Before comes before a request is sent.
 func (t *tracker) Before(call *proxy.Call) {
 	t.managers.Insert(call.Manager)

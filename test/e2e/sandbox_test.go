@@ -51,6 +51,16 @@ func TestSandboxIsPrivateAndStopsCleanly(t *testing.T) {
 	w.equal("what it left", left, "[]")
 }
 
+func TestSandboxTakesNoOtherFolderForItsData(t *testing.T) {
+	w := newWorld(t)
+	w.write("notes.txt", "mine")
+	output, err := exec.Command(program("opwright-sandbox"), "--data-dir", w.dir).CombinedOutput()
+	if err == nil {
+		t.Error("it started")
+	}
+	w.contains("its output", string(output), "has files that no sandbox wrote")
+}
+
 func TestSandboxOverwritesNoOtherKubeconfig(t *testing.T) {
 	w := newWorld(t)
 	w.write("config", "{apiVersion: v1, kind: Config, clusters: [{name: production, cluster: {server: 'https://127.0.0.1:1'}}]}")

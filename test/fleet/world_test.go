@@ -17,6 +17,9 @@ import (
 )
 
 const (
+	// Many tests poll at once, and must leave the processor to the operators.
+	pause = 100 * time.Millisecond
+
 	helm    = "helm"
 	ansible = "ansible"
 	// The replicas' accounts and Leases are here, so that a test can delete its own namespace.
@@ -141,11 +144,23 @@ func (w *world) until(check func() error) {
 	w.within(*patience, check)
 }
 
+// within counts its limit from the last fault, since a sweep may restart the operator many times.
 func (w *world) within(limit time.Duration, check func() error) {
 	w.Helper()
-	var complaint error
-	if err := testbed.Until(w.Context(), limit, func() (bool, error) { complaint = check(); return complaint == nil, nil }); err != nil {
-		w.Fatalf("%v: %v", err, complaint)
+	for {
+		var complaint error
+		faults := w.faults.Load()
+		err := testbed.Until(w.Context(), limit, func() (bool, error) {
+			if complaint = check(); complaint != nil {
+				time.Sleep(pause)
+			}
+			return complaint == nil, nil
+		})
+		if err == nil {
+			return
+		} else if w.faults.Load() == faults {
+			w.Fatalf("%v: %v", err, complaint)
+		}
 	}
 }
 

@@ -35,7 +35,7 @@ func (s *Session) roundTrip(in, out *http.Request) (*http.Response, error) {
 	send := func() (*http.Response, error) { return s.server.plain.RoundTrip(out) }
 	if call.Writes() {
 		// A write that was sent is seen through, even if its run is killed.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(out.Context()), writePatience)
+		ctx, cancel := context.WithTimeout(s.observer.Mandate(), writePatience)
 		defer cancel()
 		w, err := s.newWrite(call, out.WithContext(ctx))
 		if err != nil {

@@ -20,6 +20,8 @@ import (
 type Observer interface {
 	Before(*Call)
 	After(*Call)
+	// Mandate ends when the resource may pass to another replica. No write is sent after that.
+	Mandate() context.Context
 }
 
 // Session is one run's use of the proxy.
