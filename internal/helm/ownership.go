@@ -100,7 +100,8 @@ func (r *run) outside(v *revision) []cluster.Ref {
 			refs = append(refs, t.ref)
 		}
 	}
-	return slices.DeleteFunc(refs, r.Owner.CanReference)
+	// The copy is short, and this is kept for each resource.
+	return append([]cluster.Ref(nil), slices.DeleteFunc(refs, r.Owner.CanReference)...)
 }
 
 func (r *run) notedOutside() (refs []cluster.Ref) {

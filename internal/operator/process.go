@@ -30,6 +30,7 @@ import (
 )
 
 func (r Runtime) run(o *options) error {
+	limitMemory()
 	log := setUpLogging(o.log)
 	start, warnings, err := r.Load(o.watchesFile)
 	for _, warning := range warnings {

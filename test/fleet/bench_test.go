@@ -1,11 +1,9 @@
 package fleet
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -23,7 +21,7 @@ import (
 
 const (
 	mib           = 1 << 20
-	fleetPatience = 30 * time.Minute
+	fleetPatience = time.Hour
 )
 
 // census follows a kind, so that waiting for thousands of objects costs no requests.
@@ -131,26 +129,13 @@ func (r *replica) slowly(series string, atLeast int) {
 	})
 }
 
-// synced is when the last of its watches had listed.
-func (r *replica) synced() (at time.Time) {
-	for line := range strings.Lines(r.process().Output()) {
-		var entry struct {
-			Msg string
-			Ts  time.Time
-		}
-		if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "Listed" {
-			at = entry.Ts
-		}
-	}
-	r.w.must(expect("a listing being logged", !at.IsZero(), true))
-	return at
-}
-
 func BenchmarkHelmFleet(b *testing.B) {
 	for _, size := range []int{200, 2000, 10000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			c := newCrowd(b, helm, size)
-			r, began := c.newReplica("--reconcile-period=1m"), time.Now()
+			r, began := c.newReplica("--reconcile-period=1m", "--max-concurrent-reconciles=8"), time.Now()
+			// This is what the operator sets for itself in a container of 256 MiB.
+			r.env = []string{"GOMEMLIMIT=204MiB"}
 			r.start()
 			c.awaitAll()
 			seconds, memory := r.usage()
@@ -179,14 +164,14 @@ func (c *crowd) restartQuietly(b *testing.B, r *replica) {
 // restartWithEdits makes one edit as the process starts, and one while its start-up passes are queued.
 func (c *crowd) restartWithEdits(b *testing.B, r *replica) {
 	r.stop()
-	r.flags = append(r.flags, "--zap-log-level=2", "--zap-time-encoding=rfc3339nano")
+	r.flags = append(r.flags, logListings...)
 	began := time.Now()
 	r.start()
 	early := c.edit("r1", "early")()
 	sent := time.Now()
 	b.ReportMetric(c.edit("r2", "late")().Sub(sent).Seconds(), "late-edit-s")
 	b.ReportMetric(r.metric("workqueue_depth"), "still-queued")
-	b.ReportMetric(r.synced().Sub(began).Seconds(), "synced-s")
+	b.ReportMetric(r.lastListing("").Ts.Sub(began).Seconds(), "synced-s")
 	b.ReportMetric(early.Sub(began).Seconds(), "early-edit-s")
 }
 

@@ -89,7 +89,7 @@ func TestShardsFollowTheReplicas(t *testing.T) {
 	t.Parallel()
 	const shards = 6
 	w := newWorld(t, helm)
-	flags := w.electing(fmt.Sprint("--shards=", shards))
+	flags := append(w.electing(fmt.Sprint("--shards=", shards)), logListings...)
 	first := w.start(flags...)
 	var apps []*app
 	for i := range 8 {
@@ -123,6 +123,14 @@ func TestShardsFollowTheReplicas(t *testing.T) {
 	through("replica cut off", []int{0, 6}, second, third)
 	lift()
 	through("replica returns", []int{3, 3}, second, third)
+	for _, r := range []*replica{second, third} {
+		// A replica with no resources watches no dependents.
+		if share := r.resources(); share > 0 {
+			w.until(func() error {
+				return expect("the Services that "+r.name+" holds", r.lastListing("Service").Objects, share)
+			})
+		}
+	}
 	third.stop()
 	through("replica stopped", []int{6}, second)
 	for _, a := range apps {

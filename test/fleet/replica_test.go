@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -32,7 +34,7 @@ type replica struct {
 	name, home, metrics string
 	account             *testbed.Account
 	kubeconfig          string
-	flags               []string
+	flags, env          []string
 	// proxy is nil where it talks straight to the API server.
 	proxy *proxy
 
@@ -78,6 +80,7 @@ func (r *replica) command() *exec.Cmd {
 	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+r.kubeconfig, "WATCH_NAMESPACE="+r.w.ns, "TMPDIR="+r.tmp(), "HOME="+r.home,
 		"PATH="+filepath.Join(root, ".tools", "ansible-2.20", "bin")+":"+os.Getenv("PATH"), "VIRTUAL_ENV=", "LC_ALL=C.UTF-8",
 		"ANSIBLE_COLLECTIONS_PATH="+filepath.Join(root, ".tools", "collections"), "ANSIBLE_GATHERING=explicit")
+	cmd.Env = append(cmd.Env, r.env...)
 	return cmd
 }
 
@@ -185,6 +188,25 @@ func (r *replica) metric(series string) (sum float64) {
 		sum += value
 	}
 	return sum
+}
+
+var logListings = []string{"--zap-log-level=2", "--zap-time-encoding=rfc3339nano"}
+
+type listing struct {
+	Msg, Watch string
+	Objects    int
+	Ts         time.Time
+}
+
+// lastListing is that of a kind, or with none of any. It needs the flags of logListings.
+func (r *replica) lastListing(kind string) (last listing) {
+	for line := range strings.Lines(r.process().Output()) {
+		var entry listing
+		if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "Listed" && strings.HasPrefix(entry.Watch, kind) {
+			last = entry
+		}
+	}
+	return last
 }
 
 func (r *replica) writes() []testbed.Request {
