@@ -36,7 +36,7 @@ func (r *run) prepare(folder string, session *proxy.Session, extra map[string]an
 	inventory := os.Getenv("ANSIBLE_INVENTORY")
 	if inventory == "" {
 		// With no extension, Ansible would first try it as YAML.
-		inventory = write("hosts.ini", localInventory(temporary))
+		inventory = write("hosts.ini", localInventory(r.worker.Python, temporary))
 	}
 	if r.worker.Warm {
 		request.Discovery = r.proxy.APIs(r.ctx)
@@ -56,8 +56,8 @@ func (r *run) prepare(folder string, session *proxy.Session, extra map[string]an
 	return request, errors.Join(faults...)
 }
 
-func localInventory(temporary string) []byte {
-	python := "{{ansible_playbook_python}}"
+// localInventory spells out the playbook's Python, since a template would be evaluated several times for each task.
+func localInventory(python, temporary string) []byte {
 	if environment := os.Getenv("VIRTUAL_ENV"); environment != "" {
 		python = filepath.Join(environment, "bin", "python3")
 	}

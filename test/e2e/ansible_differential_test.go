@@ -141,11 +141,13 @@ func TestAnsibleRunsShareNothing(t *testing.T) {
 		w := ansibleWorldOn(t, version, `
 - assert: {that: [remembered is not defined, "ansible_facts == {}", "not (lookup('env', 'TMPDIR') + '/left') is exists"]}
 - set_fact: {remembered: x, cacheable: true}
-- copy: {content: x, dest: "{{ lookup('env', 'TMPDIR') }}/left"}`, report(`drawn: [
+- copy: {content: x, dest: "{{ lookup('env', 'TMPDIR') }}/left"}
+- template: {src: drawn.j2, dest: "{{ lookup('env', 'TMPDIR') }}/drawn"}`, report(`drawn: [
   "{{ 1000000000 | random }}", "{{ 'abcdefghijklmnop' | list | shuffle | join }}", "{{ lookup('password', '/dev/null') }}",
-  "{{ now().isoformat() }}", "{{ 0 | task_ids }}", "{{ lookup('file', lookup('env', 'KUBECONFIG')) | hash('sha1') }}"],
+  "{{ now().isoformat() }}", "{{ lookup('file', lookup('env', 'TMPDIR') + '/drawn') }}", "{{ 0 | task_ids }}", "{{ lookup('file', lookup('env', 'KUBECONFIG')) | hash('sha1') }}"],
   greeting: "{{ greeting }}", in_parent: "{{ 0 | parent_cache | select('search', 'pri' ~ 'vate') | list | length }}",
   cached: "{{ 0 | parent_cache | select('search', 'is exists') | list | length > 1 }}"`))
+		w.write("roles/web/templates/drawn.j2", "{{ 1000000000 | random }}")
 		w.write("roles/web/filter_plugins/peek.py", `# opwright: stateless
 import sys
 import ansible.utils.vars
@@ -168,7 +170,7 @@ class FilterModule:
 				seen[value] = true
 			}
 		}
-		w.equal("different values", len(seen), 18)
+		w.equal("different values", len(seen), 21)
 		w.is("Web c", ".status.greeting", "private private")
 		w.equal("whether the role's text is cached", strings.ToLower(w.field("Web c", ".status.cached")), "true")
 		w.is("Web c", ".status.in_parent", "0")

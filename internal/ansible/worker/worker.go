@@ -47,6 +47,7 @@ type Report struct {
 	Problem  string
 	Warnings []string
 	Version  string
+	Python   string
 	Warm     bool
 	// HasUtil says that the project brings its own operator_sdk.util.
 	HasUtil bool

@@ -12,6 +12,10 @@
     - debug: {msg: "{{ lookup('file', dir + '/sub/text') }} {{ lookup('template', 'text.j2') }} {{ lookup('pipe', 'pwd') }}"}
     - command: pwd
     - command: {cmd: pwd, chdir: "{{ dir }}/sub"}
+    - {name: The folder of the last task is left, command: pwd}
+    - blockinfile: {path: "{{ dir }}/sub/text", block: "one\ntwo"}
+    - replace: {path: "{{ dir }}/sub/text", regexp: one, replace: three, validate: "grep -q three %s"}
+    - {name: A command without input, command: cat}
     - {shell: 'echo "$GIVEN"; umask; yes | head -1', environment: {GIVEN: "it's {{ settings.port }}"}}
     - {name: The environment of the last task is gone, shell: 'echo "[$GIVEN]"'}
     - {name: A variable that Python reads as it starts, setup: {filter: ansible_date_time, gather_subset: min}, environment: {TZ: XYZ-5}}

@@ -42,4 +42,4 @@ def prepare(settings: Settings) -> dict[str, Any]:
     constants.CALLBACKS_ENABLED = [*(constants.CALLBACKS_ENABLED or []), EVENTS_CALLBACK]
     os.environ["ANSIBLE_COLLECTIONS_PATH"] = os.pathsep.join(constants.COLLECTIONS_PATHS)
     os.environ["ANSIBLE_CALLBACKS_ENABLED"] = ",".join(constants.CALLBACKS_ENABLED)
-    return {"problem": "", "warnings": warnings, "version": __version__, "hasUtil": has_util}
+    return {"problem": "", "warnings": warnings, "version": __version__, "hasUtil": has_util, "python": sys.executable}

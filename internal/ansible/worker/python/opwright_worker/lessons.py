@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
+import itertools
 import os
 import pickle
 import sys
@@ -18,7 +19,8 @@ from opwright_worker.core import ANSIBLE_FOLDER, is_published, replace
 from opwright_worker.settings import Settings
 
 MAX_CACHE_BYTES = 32 << 20
-GENERATED_CLIENT = ("kubernetes.client.api.", "kubernetes.client.models.")
+# What kubernetes.core imports only once it needs it.
+LIBRARIES = ("kubernetes.client.api.", "kubernetes.client.models.", "jsonpatch", "jsonpointer")
 LOADERS = {each.package: each for _, each in loader.get_all_plugin_loaders()}
 # Loaded before the first run, which would otherwise share this cost with every run beside it.
 USUAL_IMPORTS = ("ansible.module_utils.basic", "ansible.modules.setup", "ansible.plugins.strategy.linear", "kubernetes")
@@ -58,7 +60,7 @@ class Lessons:
         # Of one run.
         self.shared: dict[Any, bytes] = {}
         self.plugins: set[Plugin] = set()
-        self.inherited: set[Any] = set()
+        self.inherited = 0
         replace(loader.PluginLoader, "_load_config_defs", self.note_plugin)
         replace(loader.PluginLoader, "_load_module_source", self.load_source)
 
@@ -84,10 +86,12 @@ class Lessons:
 
     def begin(self) -> None:
         self.plugins.clear()
-        self.inherited = {*sys.modules, *self.tried}
+        self.inherited = len(sys.modules)
 
     def publish(self) -> None:
-        imports = [name for name in list(sys.modules) if name not in self.inherited and self.may_import(name)]
+        # Even reading the parent's names would unshare their pages.
+        added = list(itertools.islice(reversed(sys.modules), max(0, len(sys.modules) - self.inherited)))
+        imports = [name for name in reversed(added) if name not in self.tried and self.may_import(name)]
         plugins = [plugin for plugin in self.plugins if plugin not in self.tried and self.may_import(plugin.module)]
         shared = self.shared if self.cache_bytes < MAX_CACHE_BYTES else {}
         if imports or plugins or shared:
@@ -102,7 +106,7 @@ class Lessons:
         path = getattr(sys.modules.get(name), "__file__", None) or ""
         if is_published(path):
             return self.shares_collections or path.startswith(ANSIBLE_FOLDER)
-        return name.partition(".")[0] in sys.stdlib_module_names or name.startswith(GENERATED_CLIENT)
+        return name.partition(".")[0] in sys.stdlib_module_names or name.startswith(LIBRARIES)
 
     def absorb(self) -> None:
         for lesson in self.folder.iterdir():

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import marshal
 import pickle
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -21,6 +23,8 @@ if TAGGED:
     from ansible._internal._templating._jinja_bits import _TemplateCompileContext
     from ansible.module_utils._internal._datatag import AnsibleTagHelper
 
+# A larger file is one that a task copies.
+MAX_TEMPLATE_BYTES = 1 << 20
 COMPILE_OPTIONS = [
     "block_start_string",
     "block_end_string",
@@ -58,6 +62,8 @@ class Caches(Shortcut):
         self.compiled: dict[Any, Any] = {}
         self.documents: list[bytes] = []
         self.files: set[bytes] = set()
+        self.opened: set[str] = set()
+        replace(DataLoader, "get_real_file", self.note_opened)
         replace(DataLoader, "load", self.load)
         replace(DataLoader, "_get_file_contents", self.read)
         replace(jinja2.Environment, "compile", self.compile)
@@ -72,9 +78,19 @@ class Caches(Shortcut):
 
     def read(self, stock: Callable[..., tuple[bytes, bool]], loader: Any, path: str) -> tuple[bytes, bool]:
         content, was_plain = stock(loader, path)
-        if was_plain and self.is_project(path) and b"$ANSIBLE_VAULT" not in content:
-            self.files.add(bytes(content))
+        if was_plain and self.is_project(path):
+            self.note_content(content)
         return content, was_plain
+
+    def note_content(self, content: bytes) -> None:
+        if b"$ANSIBLE_VAULT" not in content:
+            self.files.add(bytes(content))
+
+    def note_opened(self, stock: Callable[..., Any], loader: Any, path: str, *args: Any, **kwargs: Any) -> Any:
+        """The template and k8s actions ask only where a file is, and read it themselves."""
+        if self.is_project(path):
+            self.opened.add(path)
+        return stock(loader, path, *args, **kwargs)
 
     def load(self, stock: Callable[..., Any], loader: Any, data: Any, file_name: Any = None, *args: Any, **kwargs: Any) -> Any:
         named = () if file_name is None else (file_name,)
@@ -129,6 +145,10 @@ class Caches(Shortcut):
         """Shares only code whose source stands in a project file. Any other may come from a resource or a Secret."""
         if not self.compiled:
             return
+        for path in map(Path, self.opened):
+            with contextlib.suppress(OSError):
+                if path.stat().st_size <= MAX_TEMPLATE_BYTES:
+                    self.note_content(path.read_bytes())
         texts = {essence(text) for document in set(self.documents) for text in strings(pickle.loads(document))}
         for content in self.files:
             text = content.decode(errors="replace")

@@ -48,14 +48,12 @@ KUBERNETES = "ansible_collections.kubernetes.core.plugins.modules"
 UTIL = "ansible_collections.operator_sdk.util.plugins.modules"
 # These leave nothing behind that isolated() does not undo.
 IN_PROCESS = (
-    modules(KUBERNETES, "k8s k8s_info k8s_cluster_info k8s_json_patch k8s_log k8s_scale")
+    modules(KUBERNETES, "k8s k8s_info k8s_cluster_info k8s_exec k8s_json_patch k8s_log k8s_scale")
     | modules(UTIL, "k8s_status k8s_event osdk_metric requeue_after")
-    | modules("ansible.modules", "find ping setup slurp stat tempfile")
+    | modules("ansible.modules", "blockinfile command copy file find lineinfile ping replace setup slurp stat tempfile")
 )
 # These may change their process, so each call gets a fork.
-FORKED = modules(KUBERNETES, "k8s_cp k8s_exec k8s_rollback k8s_service") | modules(
-    "ansible.modules", "blockinfile command copy file lineinfile replace uri wait_for"
-)
+FORKED = modules(KUBERNETES, "k8s_cp k8s_rollback k8s_service") | modules("ansible.modules", "uri wait_for")
 
 KUBERNETES_VARIABLE = re.compile(r"KUBECONFIG$|K8S_AUTH_")
 # An interpreter reads these as it starts, or its libraries as they are imported.
@@ -195,6 +193,11 @@ class Call:
     def isolated(self) -> Iterator[None]:
         folder, environment = os.getcwd(), {"PWD": self.folder, **self.environment}
         earlier = {key: os.environ.get(key) for key in environment}
+        # Since 2.19 the play's programs would start with their input closed, and not empty.
+        with contextlib.suppress(OSError):
+            os.set_inheritable(0, True)
+        excepthook = sys.excepthook
+        os.umask(umask := os.umask(0o077))
         os.chdir(self.folder)
         os.environ.update(environment)
         forget_kubernetes_configuration()
@@ -213,5 +216,7 @@ class Call:
                     del os.environ[key]
                 else:
                     os.environ[key] = value
+            sys.excepthook = excepthook
+            os.umask(umask)
             os.chdir(folder)
             forget_kubernetes_configuration()
