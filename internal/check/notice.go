@@ -70,7 +70,7 @@ func edits(each object, made string) (all []edit) {
 		default:
 			return
 		}
-		if _, isNumber := value.(int64); isNumber && harmless.MatchString(path[len(path)-1]) {
+		if _, isNumber := value.(int64); isNumber && len(path) == 2 && harmless.MatchString(path[1]) {
 			e.rank = 0
 		} else if risky.MatchString(e.String()) {
 			e.rank, e.traced = 5, false

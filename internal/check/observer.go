@@ -182,7 +182,11 @@ func summarize(changes []change, withStatus bool) string {
 		if c.before != nil && c.after != nil && !isRecord(c.after) {
 			list = &edits
 		}
-		if text := c.describe(withStatus); text != "" && !slices.Contains(*list, text) {
+		text := c.describe(withStatus)
+		if isRecord(cmp.Or(c.after, c.before)) {
+			text = "the Helm release got new revisions"
+		}
+		if text != "" && !slices.Contains(*list, text) {
 			*list = append(*list, text)
 		}
 	}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -22,8 +23,25 @@ const (
 
 var (
 	periodSetting = regexp.MustCompile(`(?i)(?:reconcile|sync)[-_](?:period|interval)[= ]+["']?(\d[\w.]*)`)
-	periodInGo    = regexp.MustCompile(`(?i)syncPeriod\b[^\n\d]{0,40}(\d+) ?\* ?time\.(Millisecond|Second|Minute|Hour)`)
+	periodField   = regexp.MustCompile(`(?m)^[^/\n]*\bSyncPeriod(?::| =) *(?:&|new\(|ptr\.To\()?(\w+).*`)
+	goDuration    = regexp.MustCompile(`(?:(\d+) ?\* ?)?time\.(Millisecond|Second|Minute|Hour)(?: ?\* ?(\d+))?`)
 )
+
+// periodInGo reads the manager's SyncPeriod, where it is a literal or a variable that is given one.
+func periodInGo(source string) time.Duration {
+	field := periodField.FindStringSubmatch(source)
+	if field == nil {
+		return 0
+	}
+	mentions := regexp.MustCompile(`\b`+field[1]+`\b.*`).FindAllString(source, -1)
+	for _, line := range append(field[:1:1], mentions...) {
+		if match := goDuration.FindStringSubmatch(line); match != nil {
+			period, _ := time.ParseDuration(cmp.Or(match[1], match[3], "1") + map[string]string{"Millisecond": "ms", "Second": "s", "Minute": "m", "Hour": "h"}[match[2]])
+			return period
+		}
+	}
+	return 0
+}
 
 // period finds the one that is configured, and says where.
 func (t *trial) period() (time.Duration, string) {
@@ -45,8 +63,7 @@ func (t *trial) period() (time.Duration, string) {
 	}
 	for _, path := range []string{"main.go", filepath.Join("cmd", "main.go")} {
 		source, _ := os.ReadFile(path)
-		if match := periodInGo.FindStringSubmatch(string(source)); match != nil {
-			period, _ := time.ParseDuration(match[1] + map[string]string{"Millisecond": "ms", "Second": "s", "Minute": "m", "Hour": "h"}[match[2]])
+		if period := periodInGo(string(source)); period > 0 {
 			return period, path
 		}
 	}

@@ -20,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/opwright/opwright/internal/yamledit"
 )
 
 // MaxBytes is the most that one stream may hold.
@@ -67,10 +69,10 @@ func Convert(from, into any) error {
 // ErrNoObject marks a document that is sound YAML, but lacks an apiVersion or a kind.
 var ErrNoObject = errors.New("this is no Kubernetes object: it needs an apiVersion and a kind")
 
-// Text returns UTF-8 with no byte-order mark.
+// Text returns UTF-8 with no byte-order mark, and with each line break as YAML reads it.
 func Text(text []byte) []byte {
 	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return text
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 }
 
 // ReadFile parses a file, or standard input for "-".
@@ -159,6 +161,12 @@ func (d *document) parse() error {
 		// Again with the lines before it, so that the message counts as an editor does.
 		_, err = toJSON(append(bytes.Repeat([]byte("\n"), d.line-1), d.text...))
 		return fmt.Errorf("%s:%d: %w", d.name, d.line, err)
+	}
+	// The parser stops after a closing brace or an end marker, whatever follows.
+	if bytes.HasPrefix(d.text[len(preamble.Find(d.text)):], []byte("{")) || bytes.Contains(d.text, []byte("\n...")) {
+		if all, err := yamledit.Parse(d.text); err != nil || len(all) > 1 {
+			return fmt.Errorf("%s: more follows this document: put a line with --- between documents", d.where())
+		}
 	}
 	return json.Unmarshal(text, &d.value)
 }
