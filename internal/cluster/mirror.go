@@ -157,9 +157,12 @@ func (m *Mirror[T]) Group(group types.NamespacedName) []*T {
 	return values
 }
 
-// Note takes in an object that a request returned, and gives its reduced form.
+// Note takes in an object that a request returned, unless Keep refuses it, and gives its reduced form.
 func (m *Mirror[T]) Note(object *unstructured.Unstructured) *T {
 	key, next := m.reduce(object)
+	if next.value == nil {
+		return m.hooks.Reduce(object)
+	}
 	m.mu.Lock()
 	before, stored := m.items[key].value, false
 	if newer(next.version, m.position) {

@@ -48,6 +48,7 @@ func (e *Election) Run(ctx context.Context, work Work) {
 	host, _ := os.Hostname()
 	e.id = strings.ToLower(rand.Text()[:10])
 	e.identity = host + "_" + e.id
+	logr.FromContextOrDiscard(ctx).Info("Standing for election", "identity", e.identity, "shards", e.Shards)
 	if e.Shards > 0 {
 		e.divide(ctx, work)
 		return
@@ -69,20 +70,23 @@ func (e *Election) hold(ctx context.Context, name string, lapsed time.Time, work
 	defer end(nil)
 	// The Lease is renewed while the work winds down.
 	electing, resign := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
-	lock, won, resigned := e.newLock(name, lapsed, end), make(chan struct{}), make(chan struct{})
+	log := logr.FromContextOrDiscard(ctx).WithValues("lease", e.Namespace+"/"+name)
+	lock, won, resigned := e.newLock(log, name, lapsed, end), make(chan struct{}), make(chan struct{})
+	config := leaderelection.LeaderElectionConfig{
+		Name: name, Lock: lock, LeaseDuration: e.Duration, RenewDeadline: e.RenewDeadline, RetryPeriod: e.retryPeriod(),
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(context.Context) { close(won) },
+			OnStoppedLeading: func() { end(errLost) },
+		},
+	}
 	go func() {
 		defer close(resigned)
-		leaderelection.RunOrDie(electing, leaderelection.LeaderElectionConfig{
-			Name: name, Lock: lock, LeaseDuration: e.Duration, RenewDeadline: e.RenewDeadline, RetryPeriod: e.retryPeriod(),
-			Callbacks: leaderelection.LeaderCallbacks{
-				OnStartedLeading: func(context.Context) { close(won) },
-				OnStoppedLeading: func() { end(errLost) },
-			},
-		})
+		leaderelection.RunOrDie(electing, config)
+		// An elector that resigns leaves its metric at 1, and only a new one resets that.
+		_, _ = leaderelection.NewLeaderElector(config)
 	}()
 	select {
 	case <-won:
-		log := logr.FromContextOrDiscard(ctx).WithValues("lease", lock.Describe())
 		log.Info("Holding a Lease")
 		work(term)
 		log.Info("No longer holding a Lease", "because", context.Cause(term).Error())

@@ -1,10 +1,13 @@
 package election
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
@@ -17,6 +20,7 @@ import (
 type lock struct {
 	*resourcelock.LeaseLock
 	election *Election
+	log      logr.Logger
 	lapsed   time.Time
 	end      context.CancelCauseFunc
 
@@ -26,8 +30,8 @@ type lock struct {
 	mayHold bool
 }
 
-func (e *Election) newLock(name string, lapsed time.Time, end context.CancelCauseFunc) *lock {
-	return &lock{election: e, lapsed: lapsed, end: end, LeaseLock: &resourcelock.LeaseLock{
+func (e *Election) newLock(log logr.Logger, name string, lapsed time.Time, end context.CancelCauseFunc) *lock {
+	return &lock{election: e, log: log, lapsed: lapsed, end: end, LeaseLock: &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: name}, Client: e.Client.Typed.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity},
 	}}
@@ -75,8 +79,24 @@ func (l *lock) request(ctx context.Context, verb string, send func(context.Conte
 	ctx, cancel := context.WithTimeout(ctx, l.election.RenewDeadline/2)
 	defer cancel()
 	err := send(ctx)
-	l.election.Problems.Set(verb+" leases", cluster.MissingPermission(err))
+	l.report(verb, err)
 	return err
+}
+
+// report shows in /readyz what trying again will not cure. Only a create says that the namespace is missing.
+func (l *lock) report(verb string, err error) {
+	if verb == "get" && err == nil {
+		// Someone has created it.
+		l.election.Problems.Set("create leases", nil)
+	}
+	if err == nil || cluster.IsTransient(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && verb != "create" {
+		l.election.Problems.Set(verb+" leases", nil)
+		return
+	}
+	err = fmt.Errorf("cannot %s the Lease %s: %w", verb, l.Describe(), cmp.Or(cluster.MissingPermission(err), err))
+	if l.election.Problems.Set(verb+" leases", err) {
+		l.log.Info("Not ready, and trying again", "problem", err.Error())
+	}
 }
 
 // release spares the next holder the wait. If it fails, the Lease runs out.

@@ -98,6 +98,12 @@ func (b *backend) Converge(ctx context.Context, pass *operator.Pass) operator.Re
 	if err := r.catchUp(); err != nil {
 		return r.result(err, reconcileError)
 	}
+	// Records go when their resource does, and the news of that may come first. Installing again would draw new credentials.
+	if r.known.latest == 0 && r.wasDeployed() {
+		if err := r.Confirm(ctx); err != nil {
+			return operator.Result{Reason: reconcileError, Err: err}
+		}
+	}
 	failure := r.release()
 	if _, held := errors.AsType[heldBack](failure); failure != nil && !held {
 		return r.result(failure, reconcileError)

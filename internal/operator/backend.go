@@ -128,6 +128,15 @@ func (p *Pass) Duration(key string, otherwise time.Duration) time.Duration {
 // Report writes the status so far, for a pass that takes long.
 func (p *Pass) Report(ctx context.Context) error { return p.report(ctx) }
 
+// Confirm asks the API server whether the resource is still wanted, and gives ErrGone if not. Its watch may be behind.
+func (p *Pass) Confirm(ctx context.Context) error {
+	err := p.writer.refresh(ctx)
+	if err == nil && p.writer.latest.GetDeletionTimestamp() != nil {
+		return ErrGone
+	}
+	return err
+}
+
 // Latest returns the resource with the pass's own writes. It must not be changed.
 func (p *Pass) Latest() *unstructured.Unstructured { return p.writer.latest }
 

@@ -29,6 +29,8 @@ type term struct {
 	// ctx is that of its passes.
 	ctx    context.Context
 	passes sync.WaitGroup
+	// over, under the share's lock, admits no more.
+	over bool
 }
 
 // run serves what the election gives this replica, or with none everything.
@@ -66,11 +68,15 @@ func (s *share) serve(ctx context.Context, shard int) {
 
 	<-ctx.Done()
 	s.mu.Lock()
-	delete(s.terms, shard)
+	t.over = true
 	s.mu.Unlock()
+	// The mirrors keep the shard's objects for as long as a pass may look at them.
 	if t.passes.Wait(); s.process.Err() != nil {
 		return
 	}
+	s.mu.Lock()
+	delete(s.terms, shard)
+	s.mu.Unlock()
 	for _, l := range s.loops {
 		l.dismiss(func(key types.NamespacedName) bool { return election.ShardOf(key, s.shards) == shard })
 	}
@@ -98,7 +104,7 @@ func (s *share) enter(key types.NamespacedName) *term {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	t := s.terms[election.ShardOf(key, s.shards)]
-	if t == nil || t.ctx.Err() != nil {
+	if t == nil || t.over {
 		return nil
 	}
 	t.passes.Add(1)

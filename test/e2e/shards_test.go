@@ -21,6 +21,12 @@ func TestBadElectionFlagsAreRefused(t *testing.T) {
 		"--leader-elect", "--leader-election-id=lock", "--leader-election-namespace="+w.ns, "--leader-elect-renew-deadline=20s")
 }
 
+func TestMissingNamespaceForTheLeaseIsNamed(t *testing.T) {
+	w := helmWorld(t, settings)
+	w.start("--leader-elect", "--leader-election-id=lock", "--leader-election-namespace=nowhere").
+		probed(http.StatusInternalServerError, "cannot create the Lease nowhere/lock", "not found")
+}
+
 // The tests' role has only the rights on Leases that one leader needs.
 func TestShardsNameTheRightsThatTheyLack(t *testing.T) {
 	w := helmWorld(t, settings)

@@ -10,6 +10,9 @@ import (
 
 // limitFiles makes each write to a file fail beyond a size. Unlike a small file system, that takes no privilege.
 func (r *replica) limitFiles(size uint64) {
+	var limit unix.Rlimit
+	r.w.must(unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))
+	limit.Cur = min(size, limit.Max)
 	pids := []int{r.process().PID()}
 	for _, generation := range r.family() {
 		for _, p := range generation {
@@ -17,7 +20,7 @@ func (r *replica) limitFiles(size uint64) {
 		}
 	}
 	for _, pid := range pids {
-		if err := unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil); err != nil && !errors.Is(err, unix.ESRCH) {
+		if err := unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil); err != nil && !errors.Is(err, unix.ESRCH) {
 			r.w.Fatal(err)
 		}
 	}

@@ -65,7 +65,7 @@ func TestLostLeadership(t *testing.T) {
 		w.patch("Lease "+w.ns, "{spec: {holderIdentity: usurper, leaseDurationSeconds: 3600}}")
 		injected.add(w, "leadership lost")
 		r.holds(0)
-		w.must(r.tidy())
+		w.must(expect("a task being under way", r.runsCommand("sleep"), false))
 		before := r.metric("opwright_passes_total")
 		w.patch("Web a", "{spec: {linger: null}}")
 		a.greet("two")

@@ -45,12 +45,14 @@ type replica struct {
 }
 
 func (w *world) newReplica(flags ...string) *replica {
-	r := &replica{w: w, name: fmt.Sprint(w.ns, "-", len(w.replicas)), home: w.TempDir(), flags: flags, down: true}
+	r := &replica{w: w, name: fmt.Sprint(w.ns, "-", len(w.replicas)), flags: flags, down: true}
+	// A worker outlives its operator by a moment, so its folder goes only with the sandbox.
+	r.home = filepath.Join(sandbox.Dir, r.name)
 	r.metrics = fmt.Sprint("127.0.0.1:", lastPort.Add(1))
 	w.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: %s, namespace: %s}}", r.name, operators)
 	var err error
 	r.account, err = sandbox.Account(w.Context(), operators, r.name)
-	w.must(errors.Join(err, os.Mkdir(r.tmp(), 0o700)))
+	w.must(errors.Join(err, os.MkdirAll(r.tmp(), 0o700)))
 	r.kubeconfig, w.replicas = r.account.Kubeconfig, append(w.replicas, r)
 	w.Cleanup(r.close)
 	return r
@@ -148,8 +150,6 @@ func (r *replica) close() {
 	if r.w.Failed() {
 		r.w.Logf("the log of %s:\n%s", r.name, log.String()[max(0, log.Len()-6000):])
 	}
-	// A worker that has lost its operator takes a moment to clear its folder.
-	_ = os.RemoveAll(r.home)
 }
 
 // family has the operator's descendants, by generation. For Ansible these are the worker, the keepers, the plays and their tasks.

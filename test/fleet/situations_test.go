@@ -246,8 +246,8 @@ func TestResourceRecreatedUnderItsName(t *testing.T) {
 		a = w.install("a")
 		injected.add(w, "resource recreated")
 
-		// Here the operator sees no deletion, only another resource of the same name.
-		lift := r.proxy.withhold(isWatch, expireWatches(w))
+		// Here the operator sees its dependents go but no deletion, and then another resource of the same name.
+		lift := r.proxy.withhold(func(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, "/webs") }, expireWatches(w))
 		w.until(func() error { return expect("the passes under way", r.metric("controller_runtime_active_workers"), 0) })
 		w.patch("Web a", "{metadata: {finalizers: null}}")
 		w.delete("Web a")
@@ -269,7 +269,10 @@ func TestDeletionDuringAnInstall(t *testing.T) {
 		r.proxy.follow(func(_ http.ResponseWriter, request *http.Request) bool {
 			if request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/priorityclasses") {
 				arrive()
-				<-deleted
+				select {
+				case <-deleted:
+				case <-request.Context().Done():
+				}
 			}
 			return false
 		})
