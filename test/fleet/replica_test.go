@@ -190,6 +190,10 @@ func (r *replica) metric(series string) (sum float64) {
 	return sum
 }
 
+func (r *replica) rests() error {
+	return expect("the passes under way", r.metric("controller_runtime_active_workers"), 0)
+}
+
 var logListings = []string{"--zap-log-level=2", "--zap-time-encoding=rfc3339nano"}
 
 type listing struct {

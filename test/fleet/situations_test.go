@@ -248,12 +248,14 @@ func TestResourceRecreatedUnderItsName(t *testing.T) {
 
 		// Here the operator sees its dependents go but no deletion, and then another resource of the same name.
 		lift := r.proxy.withhold(func(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, "/webs") }, expireWatches(w))
-		w.until(func() error { return expect("the passes under way", r.metric("controller_runtime_active_workers"), 0) })
+		w.until(r.rests)
 		w.patch("Web a", "{metadata: {finalizers: null}}")
 		w.delete("Web a")
-		w.until(func() error {
+		collected := func() error {
 			return expect("the objects", len(w.list("Secret", ""))+len(w.list("ConfigMap", ""))+len(w.list("Service", "")), 0)
-		})
+		}
+		// A repair that began while the record was there may yet put an object back, for a moment.
+		w.until(func() error { return errors.Join(collected(), r.rests(), collected()) })
 		a = w.newApp("a")
 		injected.add(w, "resource recreated unseen")
 		lift()
