@@ -86,7 +86,7 @@ func (t *trial) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.Options.Say("Starting the sandbox. No container runs there: a stand-in marks workloads ready.")
+	t.Say("Starting the sandbox. No container runs there: a stand-in marks workloads ready.")
 	starting, ctx := errgroup.WithContext(ctx)
 	starting.Go(func() (err error) {
 		if t.sandbox, err = testbed.Start(ctx, program); err != nil {
@@ -106,7 +106,7 @@ func (t *trial) judge(ctx context.Context) (reason string, err error) {
 	if err := t.start(ctx); err != nil {
 		return "", err
 	}
-	t.Options.Say("Applying the samples")
+	t.Say("Applying the samples")
 	result, err := t.converges(ctx)
 	if t.set(Converges, result); err != nil || result.Verdict != Passed {
 		return "the samples did not converge", err
@@ -117,7 +117,7 @@ func (t *trial) judge(ctx context.Context) (reason string, err error) {
 		judge    func(context.Context) Result
 	}{{Rests, t.rests}, {Restarts, t.restarts}, {Resyncs, t.resyncs}, {Notices, t.notices}, {Repairs, t.repairs}, {"", t.runSteps}, {CleansUp, t.cleansUp}} {
 		if phase.property != "" {
-			t.Options.Say("Checking: %s", phase.property)
+			t.Say("Checking: %s", phase.property)
 		}
 		result := phase.judge(ctx)
 		if crash := t.crash(); crash != "" {

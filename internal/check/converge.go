@@ -34,7 +34,7 @@ func (t *trial) converges(ctx context.Context) (Result, error) {
 	var stuckSince time.Time
 	t.within(ctx, t.Timeout, func() bool {
 		now, final := t.obstacle()
-		if now != obstacle || !final {
+		if now != obstacle || !final && len(missingRules(t.requests(time.Time{}))) == 0 {
 			obstacle, stuckSince = now, time.Now()
 		}
 		// A failure that stands for this long is not going to pass.

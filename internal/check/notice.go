@@ -86,10 +86,9 @@ func edits(each object, made string) (all []edit) {
 	return all
 }
 
-// isIn takes no word so short that it would be there by chance.
+// isIn also looks for base64, and takes no word so short that it would be there by chance.
 func isIn(text, value string) bool {
-	quoted, _ := json.Marshal(value)
-	return len(value) >= 4 && (strings.Contains(text, string(quoted)) || strings.Contains(text, `"`+base64.StdEncoding.EncodeToString([]byte(value))+`"`))
+	return len(value) >= 4 && (strings.Contains(text, show(value)) || strings.Contains(text, show([]byte(value))))
 }
 
 func (t *trial) madeText() string {
@@ -99,8 +98,7 @@ func (t *trial) madeText() string {
 			parts = append(parts, each.Object["spec"], each.Object["data"])
 		}
 	}
-	text, _ := json.Marshal(parts)
-	return string(text)
+	return show(parts)
 }
 
 func (t *trial) notices(ctx context.Context) Result {
@@ -116,7 +114,7 @@ func (t *trial) notices(ctx context.Context) Result {
 			continue
 		}
 		possible := edits(live, made)
-		if !slices.Contains(t.resources, ref) && !t.isWatchedInput(ref, possible) {
+		if !slices.Contains(t.resources, ref) && !t.isWatchedInput(ref, possible, made) {
 			continue
 		}
 		if field, tried := t.tryEdits(ctx, ref, possible); field != "" {
@@ -131,16 +129,18 @@ func (t *trial) notices(ctx context.Context) Result {
 	return passed("an edit to %s takes effect", trigger.List(noticed))
 }
 
-// isWatchedInput reports whether the operator copies from a Secret or a ConfigMap, or reads it by name and watches its kind.
-func (t *trial) isWatchedInput(ref cluster.Ref, possible []edit) bool {
+// isWatchedInput reports whether the operator copies from a Secret or a ConfigMap, or uses it and watches its kind.
+func (t *trial) isWatchedInput(ref cluster.Ref, possible []edit, made string) bool {
 	resource, requests := strings.ToLower(ref.Kind)+"s", t.requests(time.Time{})
 	has := func(verb, name string) bool {
 		return slices.ContainsFunc(requests, func(r testbed.Request) bool {
 			return r.Resource == resource && r.Verb == verb && (r.Name == name || r.Name == ref.Name) && !strings.Contains(r.URI, "labelSelector")
 		})
 	}
+	// A cache hides its reads. A name that is only handed on to a pod needs none.
+	named := !isIn(made, ref.Name) && slices.ContainsFunc(t.samples, func(sample object) bool { return isIn(show(sample.Object["spec"]), ref.Name) })
 	return (ref.Kind == "Secret" || ref.Kind == "ConfigMap") &&
-		(slices.ContainsFunc(possible, func(e edit) bool { return e.traced }) || has("get", ref.Name) && has("watch", ""))
+		(slices.ContainsFunc(possible, func(e edit) bool { return e.traced }) || (named || has("get", ref.Name)) && has("watch", ""))
 }
 
 // tryEdits returns the first field whose edit has an effect. Each edit is taken back.

@@ -190,7 +190,7 @@ func summarize(changes []change, withStatus bool) string {
 			*list = append(*list, text)
 		}
 	}
-	all := append(edits, others...)
+	all := slices.Concat(edits, others)
 	const shown = 4
 	if len(all) > shown {
 		all = append(all[:shown], "and more")

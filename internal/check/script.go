@@ -85,7 +85,7 @@ func (t *trial) runSteps(ctx context.Context) Result {
 	for i, step := range t.script.Steps {
 		name := strings.TrimSuffix(fmt.Sprintf("Step %d: %s", i+1, step.Name), ": ")
 		if result.Verdict == Passed {
-			t.Options.Say("Checking: %s", name)
+			t.Say("Checking: %s", name)
 			result = t.runStep(ctx, step)
 		} else {
 			result = notJudged("an earlier step has failed")

@@ -111,7 +111,8 @@ func planCommand() *cobra.Command {
 		plans, err := plan.Make(cmd.Context(), o)
 		if err != nil {
 			return err
-		} else if *format == "json" {
+		}
+		if *format == "json" {
 			err = printJSON(os.Stdout, plans)
 		} else {
 			err = plans.Write(os.Stdout)

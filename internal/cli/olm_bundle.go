@@ -199,7 +199,8 @@ func scorecardCommand() *cobra.Command {
 		report, err := scorecard.Run(cmd.Context(), b, o)
 		if err != nil {
 			return err
-		} else if *format == "json" {
+		}
+		if *format == "json" {
 			err = printJSON(os.Stdout, report.TestList)
 		} else {
 			err = report.Write(os.Stdout, *format == "xunit")

@@ -119,7 +119,7 @@ func cleanupCommand() *cobra.Command {
 func olmCommand() *cobra.Command {
 	return group("olm", "Manage OLM v0 in a cluster",
 		olmStep("install", "Install OLM", install.OLM.Install),
-		olmStep("status", "Show the state of OLM's objects", func(o install.OLM, ctx context.Context, release []objects.Object) error { //nolint:revive // the shape of a method
+		olmStep("status", "Show the state of OLM's objects", func(o install.OLM, ctx context.Context, release []objects.Object) error {
 			return o.Status(ctx, release, os.Stdout)
 		}),
 		olmStep("uninstall", "Remove OLM", install.OLM.Uninstall))
@@ -137,11 +137,12 @@ func olmStep(use, short string, act func(install.OLM, context.Context, []objects
 		c.Namespace = *namespace
 		o := install.OLM{Cluster: c}
 		installed, err := o.Version(ctx)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if installed == "" && use != "install" && *version == "" && len(*paths) == 0 {
+		case installed == "" && use != "install" && *version == "" && len(*paths) == 0:
 			return errors.New("the namespace " + c.Namespace + " has no OLM: to look at the remains of one, give its --version")
-		} else if installed != "" && use == "install" {
+		case installed != "" && use == "install":
 			return fmt.Errorf("OLM %s is installed already: `opwright olm status` shows how it is", installed)
 		}
 		release, err := install.Release(ctx, cmp.Or(*version, installed, install.BuiltIn), *paths)

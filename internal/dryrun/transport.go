@@ -216,10 +216,11 @@ func (w *write) simulate(before *unstructured.Unstructured) ([]byte, error) {
 }
 
 func (w *write) record(before, after *unstructured.Unstructured) {
-	if w.Verb == "deletecollection" {
+	switch w.Verb {
+	case "deletecollection":
 		w.note("Several " + path.Join(w.Namespace, w.Resource) + " would be deleted at once")
 		return
-	} else if w.Verb == "delete" {
+	case "delete":
 		after = nil
 	}
 	w.mu.Lock()

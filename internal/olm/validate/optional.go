@@ -24,8 +24,8 @@ var Optionals = []Optional{
 	{"categories", suite, "The categories are known, or listed in the file OPERATOR_BUNDLE_CATEGORIES", validation.StandardCategoriesValidator},
 	{"good-practices", suite, "Resource requests, channel names and descriptions", validation.GoodPracticesValidator},
 	{"alpha-deprecated-apis", suite, "APIs that the value k8s-version has removed", validation.AlphaDeprecatedAPIsValidator},
-	{"operatorhub", "", "Deprecated: select the suite", validation.OperatorHubValidator},                                    //nolint:staticcheck // users select it by name
-	{"community", "", "Deprecated: OpenShift's community catalog; takes index-path", validation.CommunityOperatorValidator}, //nolint:staticcheck // as above
+	{"operatorhub", "", "Deprecated: select the suite", validation.OperatorHubValidator}, //nolint:staticcheck // users select it by name
+	{"community", "", "Deprecated: OpenShift's community catalog; takes index-path", validation.CommunityOperatorValidator},
 	{"multiarch", "", "Pulls the images to compare their platforms with the labels; takes container-tools", validation.MultipleArchitecturesValidator},
 }
 
