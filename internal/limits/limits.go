@@ -19,7 +19,7 @@ const (
 	RenderedBytes = 16 << 20
 	RenderedLines = 250_000
 	RenderSteps   = 2_000_000
-	RenderMemory  = 64 << 20
+	RenderMemory  = 32 << 20
 	RenderTime    = time.Minute
 	// RenderFrames counts Go's stack frames, of which one include takes about 15.
 	RenderFrames = 5000

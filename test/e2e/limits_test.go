@@ -12,7 +12,7 @@ func TestHelmLimitsCostOneResource(t *testing.T) {
 	o := w.start()
 	refusals := map[string][2]string{
 		"recursion": {`{text: "{{ tpl .Values.text . }}"}`, "nested its templates too deeply"},
-		"memory":    {`{text: "{{ range 999999 }}{{ repeat 99999 $.Release.Name }}{{ end }}"}`, "64 MiB of memory"},
+		"memory":    {`{text: "{{ range 999999 }}{{ repeat 99999 $.Release.Name }}{{ end }}"}`, "32 MiB of memory"},
 		"list":      {`{text: "{{ until 9999999999 }}"}`, "larger than 16 MiB"},
 		"draws":     {`{text: "{{ range 99999 }}{{ $_ := uuidv4 }}{{ end }}"}`, "more than 10000 values"},
 		"password":  {`{text: "{{ randAlpha 9999999999 }}"}`, "ask for a shorter one"},

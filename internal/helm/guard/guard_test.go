@@ -71,9 +71,9 @@ func TestRunawaysAreStopped(t *testing.T) {
 		{`{{ define "r" }}{{ template "r" }}{{ end }}{{ template "r" }}`, "too deeply"},
 		{`{{ include "c/templates/a" . }}`, "too deeply"},
 		{`{{ tpl .Values.self . }}`, "too deeply"},
-		{`{{ $s := repeat 1000000 "a" }}{{ range 100000 }}{{ $s }}{{ end }}`, "64 MiB of memory"},
-		{`{{ range 1000000 }}` + strings.Repeat("a", 10000) + `{{ end }}`, "64 MiB of memory"},
-		{`{{ $l := list }}{{ range 100000 }}{{ $l = append $l (repeat 1000000 "a") }}{{ end }}`, "64 MiB of memory"},
+		{`{{ $s := repeat 1000000 "a" }}{{ range 100000 }}{{ $s }}{{ end }}`, "32 MiB of memory"},
+		{`{{ range 1000000 }}` + strings.Repeat("a", 10000) + `{{ end }}`, "32 MiB of memory"},
+		{`{{ $l := list }}{{ range 100000 }}{{ $l = append $l (repeat 1000000 "a") }}{{ end }}`, "32 MiB of memory"},
 		{`{{ range 17 }}{{ repeat 1000000 "a" }}{{ end }}`, "renders more than 16 MiB"},
 		{"{{ range 300000 }}- a\n{{ end }}", "250000 lines, most of it in c/templates/a"},
 		{`{{ $s := "a" }}` + strings.Repeat(`{{ $s = cat $s $s }}`, 50), large},
@@ -97,7 +97,7 @@ func TestRunawaysAreStopped(t *testing.T) {
 		}
 	}
 	var memory runtime.MemStats
-	if runtime.ReadMemStats(&memory); memory.Sys > 1<<30 {
+	if runtime.ReadMemStats(&memory); memory.Sys > 768<<20 {
 		t.Errorf("the process took %d MiB", memory.Sys>>20)
 	}
 }

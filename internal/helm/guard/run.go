@@ -18,6 +18,9 @@ const (
 	lookEvery = time.Millisecond
 	// suspectGrowth is the growth of the heap at which a render waits for its turn.
 	suspectGrowth = 16 << 20
+
+	inUse       = "/gc/heap/live:bytes"
+	withGarbage = "/memory/classes/heap/objects:bytes"
 )
 
 // turn is held by the one render that may go on while the heap grows. All share the heap,
@@ -29,7 +32,7 @@ type Files = map[string]string
 
 // Run calls render, which must execute marked templates with these functions. It adds its own to them.
 func Run(ctx context.Context, functions template.FuncMap, render func() (Files, error)) (files Files, err error) {
-	m := &meter{ctx: ctx, began: time.Now(), lowest: liveHeap()}
+	m := &meter{ctx: ctx, began: time.Now(), lowest: heap(inUse)}
 	maps.Copy(functions, bounded)
 	functions[stepCall], functions[fitCall], functions[textCall] = m.step, m.fit, m.text
 	done := make(chan struct{})
@@ -93,7 +96,11 @@ func (m *meter) look() {
 	if m.refusal = context.Cause(m.ctx); m.refusal != nil {
 		runtime.Goexit()
 	}
-	live := liveHeap()
+	// The collector would come only when the heap has doubled.
+	if m.hasTurn && heap(withGarbage) > m.lowest+limits.RenderMemory*5/4 {
+		runtime.GC()
+	}
+	live := heap(inUse)
 	m.lowest = min(m.lowest, live)
 	switch growth := live - m.lowest; {
 	case elapsed > limits.RenderTime:
@@ -102,7 +109,7 @@ func (m *meter) look() {
 		m.stop("took more than %d MiB of memory", limits.RenderMemory>>20)
 	case !m.hasTurn && growth > suspectGrowth:
 		turn.Lock()
-		m.hasTurn, m.lowest, m.began = true, liveHeap(), time.Now().Add(-elapsed)
+		m.hasTurn, m.lowest, m.began = true, heap(inUse), time.Now().Add(-elapsed)
 	}
 }
 
@@ -124,8 +131,8 @@ func (m *meter) release() {
 	turn.Unlock()
 }
 
-func liveHeap() uint64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+func heap(metric string) uint64 {
+	sample := []metrics.Sample{{Name: metric}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
 }
