@@ -30,7 +30,7 @@ type Feed struct {
 	Cause journal.Type
 }
 
-// Series, if set, makes the ref <Prefix><x> stand for all objects named "<Prefix><x>.<suffix>". They have the label <Label>=<x>.
+// Series makes the ref <Prefix><x> stand for all objects named "<Prefix><x>.<suffix>". They have the label <Label>=<x>.
 type Series struct{ Prefix, Label string }
 
 // Depth is how much of an object counts.

@@ -198,13 +198,14 @@ func BenchmarkHelmDriftRepair(b *testing.B) {
 func BenchmarkAnsibleQueue(b *testing.B) {
 	c := newCrowd(b, ansible, 540)
 	r := c.newReplica()
-	r.start()
-	c.awaitAll()
-	r.stop()
-	r.start()
-	c.until(func() error {
-		return expect("runs having begun", r.metric("ansible_operator_reconciles_count") > 0, true)
-	})
+	// A restart queues every resource, whether or not it has had a run, so the first life is cut short.
+	for range 2 {
+		r.stop()
+		r.start()
+		c.until(func() error {
+			return expect("runs having ended", r.metric("ansible_operator_reconciles_count") >= 4, true)
+		})
+	}
 	secrets := c.census("Secret", func(*unstructured.Unstructured) string { return "made" })
 	var slowest time.Duration
 	for i := range 5 {
@@ -219,7 +220,7 @@ func BenchmarkAnsibleQueue(b *testing.B) {
 // BenchmarkFailover kills one of three replicas, and times until an edit has been applied in every shard.
 func BenchmarkFailover(b *testing.B) {
 	const shards = 12
-	c := newCrowd(b, helm, 1500)
+	c := newCrowd(b, helm, 1000)
 	for range 3 {
 		c.newReplica(c.electing(fmt.Sprint("--shards=", shards))...).start()
 	}

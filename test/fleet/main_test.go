@@ -49,7 +49,7 @@ func runOnSandbox(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(data)
-	if sandbox, err = testbed.Start(context.Background(), program("opwright-sandbox"), "--data-dir", data, "--port", fmt.Sprint(lastPort.Add(1))); err != nil {
+	if sandbox, err = testbed.Start(context.Background(), program("opwright-sandbox"), "--data-dir", data, "--port", freePort()); err != nil {
 		return 0, err
 	}
 	if err = sandbox.CreateAll(context.Background(), "", clusterSetUp); err == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -26,7 +28,20 @@ import (
 // Ports above those of test/e2e, and below those that the kernel hands out.
 var lastPort atomic.Int32
 
-func init() { lastPort.Store(int32(30100 + os.Getpid()%8*320)) }
+func init() { lastPort.Store(int32(30100 + os.Getpid()%23*100)) }
+
+// freePort skips those of another run of these tests.
+func freePort() string {
+	for {
+		port := fmt.Sprint(lastPort.Add(1))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); !errors.Is(err, syscall.EADDRINUSE) {
+			if err == nil {
+				listener.Close()
+			}
+			return port
+		}
+	}
+}
 
 // replica is an operator with an account of its own, through as many lives as a test gives it.
 type replica struct {
@@ -48,7 +63,7 @@ func (w *world) newReplica(flags ...string) *replica {
 	r := &replica{w: w, name: fmt.Sprint(w.ns, "-", len(w.replicas)), flags: flags, down: true}
 	// A worker outlives its operator by a moment, so its folder goes only with the sandbox.
 	r.home = filepath.Join(sandbox.Dir, r.name)
-	r.metrics = fmt.Sprint("127.0.0.1:", lastPort.Add(1))
+	r.metrics = "127.0.0.1:" + freePort()
 	w.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: %s, namespace: %s}}", r.name, operators)
 	var err error
 	r.account, err = sandbox.Account(w.Context(), operators, r.name)

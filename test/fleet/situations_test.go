@@ -243,7 +243,7 @@ func TestResourceRecreatedUnderItsName(t *testing.T) {
 		r, a := w.start(), w.install("a")
 		w.delete("Web a")
 		a.goes()
-		a = w.install("a")
+		w.install("a")
 		injected.add(w, "resource recreated")
 
 		// Here the operator sees its dependents go but no deletion, and then another resource of the same name.

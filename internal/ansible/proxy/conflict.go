@@ -15,6 +15,7 @@ import (
 // kubernetes.core takes any 409 to mean that the object exists, and would report success without it.
 func (w *write) sendCreate() (reply *http.Response, err error) {
 	err = cluster.RetryOnConflict(func() error {
+		//nolint:bodyclose // The reply goes on to the run.
 		if reply, err = w.send(); err != nil || reply.StatusCode != http.StatusConflict {
 			return err
 		}
