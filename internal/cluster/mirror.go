@@ -19,19 +19,18 @@ import (
 // Unlike an informer it also takes in the replies to our own requests, the
 // newest version winning, so a reader never sees less than it has written.
 type Mirror[T any] struct {
-	hooks Hooks[T]
+	hooks   Hooks[T]
+	began   time.Time
+	settled chan struct{} // closed at the first listing or failure
+	settle  func()
 
-	mu       sync.Mutex
-	items    map[types.NamespacedName]item[T]
-	groups   map[types.NamespacedName][]types.NamespacedName
-	position string // the watch has told everything up to this resource version
-	listed   bool
-	watched  bool
-	failure  error
-	// settled is closed at the first listing or failure since began.
-	settled   chan struct{}
-	settle    func()
-	began     time.Time
+	mu        sync.Mutex
+	items     map[types.NamespacedName]item[T]
+	groups    map[types.NamespacedName][]types.NamespacedName
+	position  string // the watch has told everything up to this resource version
+	listed    bool
+	watched   bool
+	failure   error
 	interrupt context.CancelFunc
 }
 
@@ -57,16 +56,11 @@ type item[T any] struct {
 // NewMirror returns an empty mirror. Run fills it.
 func NewMirror[T any](hooks Hooks[T]) *Mirror[T] {
 	m := &Mirror[T]{
-		hooks: hooks, interrupt: func() {},
+		hooks: hooks, settled: make(chan struct{}), began: time.Now(), interrupt: func() {},
 		items: map[types.NamespacedName]item[T]{}, groups: map[types.NamespacedName][]types.NamespacedName{},
 	}
-	m.unsettle()
+	m.settle = sync.OnceFunc(func() { close(m.settled) })
 	return m
-}
-
-func (m *Mirror[T]) unsettle() {
-	settled := make(chan struct{})
-	m.settled, m.settle, m.began = settled, sync.OnceFunc(func() { close(settled) }), time.Now()
 }
 
 // Run follows source until ctx ends, retrying whatever fails.
@@ -94,24 +88,18 @@ func (m *Mirror[T]) newStore(ctx context.Context, log logr.Logger) store[T] {
 func (m *Mirror[T]) Relist() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.interrupt(); m.listed && m.failure == nil {
-		m.unsettle()
-	}
+	m.interrupt()
 	m.listed = false
 }
 
-// Await is State, once that has something to say or a listing has taken longer than patience.
+// Await is State, once that has something to say or the first listing has taken longer than patience.
+// It does not wait after Relist, so that a shard which changes hands is served at once.
 func (m *Mirror[T]) Await(ctx context.Context, patience time.Duration) (current bool, failure error) {
-	m.mu.Lock()
-	settled, left := m.settled, patience-time.Since(m.began)
-	waits := !m.listed && left > 0
-	m.mu.Unlock()
-	if waits {
-		select {
-		case <-settled:
-		case <-ctx.Done():
-		case <-time.After(left):
-		}
+	ctx, cancel := context.WithDeadline(ctx, m.began.Add(patience))
+	defer cancel()
+	select {
+	case <-m.settled:
+	case <-ctx.Done():
 	}
 	return m.State()
 }
