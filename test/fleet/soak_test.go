@@ -33,20 +33,15 @@ func (r *replica) memory() float64 {
 // BenchmarkSoak takes one resource after another through its life, under bad replies and dropped watches, on processes that are never restarted.
 func BenchmarkSoak(b *testing.B) {
 	var both sync.WaitGroup
-	var reporting sync.Mutex
 	for _, runtime := range []string{helm, ansible} {
 		both.Go(func() {
-			samples := newWorld(b, runtime).soak()
-			reporting.Lock()
-			defer reporting.Unlock()
-			for unit, values := range samples {
+			for unit, values := range newWorld(b, runtime).soak() {
 				// The first quarter is for warming up.
 				quarter := len(values) / 4
 				early, late := median(values[quarter:2*quarter+1]), median(values[3*quarter:])
-				b.ReportMetric(early, runtime+"-early-"+unit)
-				b.ReportMetric(late, runtime+"-late-"+unit)
+				b.Logf("%s: %s went from %.0f to %.0f", runtime, unit, early, late)
 				if late > early*1.1+2 {
-					b.Errorf("%s: %s grew from %.0f to %.0f", runtime, unit, early, late)
+					b.Errorf("%s: %s is not flat", runtime, unit)
 				}
 			}
 		})
