@@ -28,7 +28,6 @@ func (p *Project) Save() error {
 	} else {
 		merge(p.document.Content[0], current.Content[0])
 	}
-	spellNulls(&p.document, false)
 	if text, err = yamledit.Encode(&p.document); err != nil {
 		return err
 	}
@@ -63,16 +62,6 @@ func merge(stored, current *yamlnodes.Node) {
 				stored.Content = append(stored.Content, current.Content[i:i+2]...)
 			}
 		}
-	}
-}
-
-// spellNulls is for the encoder, which writes a value that is left out within braces as an empty string.
-func spellNulls(node *yamlnodes.Node, inline bool) {
-	if inline && node.Tag == "!!null" && node.Value == "" {
-		node.Value = "null"
-	}
-	for _, child := range node.Content {
-		spellNulls(child, inline || node.Style&yamlnodes.FlowStyle != 0)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 
 	yamlnodes "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
+
+	"github.com/opwright/opwright/internal/yamledit"
 )
 
 type file struct {
@@ -52,7 +54,7 @@ func (f *file) items(expand func(string) string) ([]Value, error) {
 // value takes lines from the node, and data from Kubernetes' own dialect of YAML, where "no" is false.
 func (f *file) value(node *yamlnodes.Node) (Value, error) {
 	v := Value{file: f, node: node, line: node.Line}
-	text, err := yamlnodes.Marshal(node)
+	text, err := yamledit.Encode(node)
 	if err == nil {
 		err = yaml.Unmarshal(text, &v.Data, func(d *json.Decoder) *json.Decoder { d.UseNumber(); return d })
 	}

@@ -34,11 +34,22 @@ func Encode(nodes ...*yaml.Node) ([]byte, error) {
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
 	for _, node := range nodes {
+		spellNulls(node, false)
 		if err := encoder.Encode(node); err != nil {
 			return nil, err
 		}
 	}
 	return out.Bytes(), nil
+}
+
+// spellNulls is for the encoder, which writes a value that is left out within braces as an empty string.
+func spellNulls(node *yaml.Node, inline bool) {
+	if inline && node.Tag == "!!null" && node.Value == "" {
+		node.Value = "null"
+	}
+	for _, child := range node.Content {
+		spellNulls(child, inline || node.Style&yaml.FlowStyle != 0)
+	}
 }
 
 // LineEndsOf gives text the line ends of the file that it replaces.
