@@ -6,7 +6,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/opwright/opwright/internal/version"
@@ -32,7 +31,7 @@ func publishBuild(subsystem string) {
 func (o *options) metricsServer() server.Options {
 	options := server.Options{BindAddress: o.metricsAddress, SecureServing: o.metricsSecure}
 	if o.metricsRBAC {
-		options.FilterProvider = filters.WithAuthenticationAndAuthorization
+		options.FilterProvider = reviewScrapes
 	}
 	if !o.http2 {
 		options.TLSOpts = append(options.TLSOpts, func(c *tls.Config) { c.NextProtos = []string{"http/1.1"} })

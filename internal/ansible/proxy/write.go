@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/opwright/opwright/internal/cluster"
 )
 
 const pinAttempts = 5
@@ -62,27 +64,34 @@ func (w *write) send() (*http.Response, error) {
 	case w.call.Subresource != "":
 	case w.call.Ref == w.owner.Ref && (w.call.Verb == "patch" || w.call.Verb == "update"):
 		return w.sendToOwner()
-	case w.marks && w.call.Sent != nil && w.needsMark():
-		return w.sendObject(w.marked())
+	case w.marks && w.call.Sent != nil:
+		if needed, err := w.needsMark(); err != nil {
+			return nil, err
+		} else if needed {
+			return w.sendObject(w.marked())
+		}
 	}
 	return w.sendBody(w.body)
 }
 
 // needsMark is true for an apply to a marked object too, since an apply removes what the last one set and it leaves out.
-func (w *write) needsMark() bool {
+func (w *write) needsMark() (bool, error) {
 	if w.call.Verb == "create" {
-		return true
+		return true, nil
 	}
 	if w.media != string(types.ApplyYAMLPatchType) {
-		return false
+		return false, nil
 	}
 	live, err := w.server.client.Find(w.request.Context(), w.call.Ref)
-	if live == nil {
-		return err == nil
+	// Sent unmarked, it could be orphaned. A refusal to read is no reason to fail a role that may only patch.
+	if cluster.IsTransient(err) {
+		return false, err
+	} else if live == nil {
+		return err == nil, nil
 	}
 	_, speaksOfOwners, _ := unstructured.NestedFieldNoCopy(w.call.Sent.Object, "metadata", "ownerReferences")
 	ours, _ := w.owner.Claim(live)
-	return ours && (!speaksOfOwners || len(w.call.Sent.GetOwnerReferences()) > 0)
+	return ours && (!speaksOfOwners || len(w.call.Sent.GetOwnerReferences()) > 0), nil
 }
 
 func (w *write) marked() *unstructured.Unstructured {
