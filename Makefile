@@ -52,8 +52,9 @@ images: programs runtimes ## Write the runtimes' base images to dist/; Ansible's
 	bin/opwright image base helm --platform $(IMAGE_PLATFORMS) --tag helm-operator:$(VERSION) --output dist/helm-operator.tar
 	$(if $(ANSIBLE_BASE),bin/opwright image base ansible --base $(ANSIBLE_BASE) --platform $(IMAGE_PLATFORMS) --tag ansible-operator:$(VERSION) --output dist/ansible-operator.tar)
 
-reference: build ## Write docs/reference from the code
+reference: build ## Write docs/reference from the code, and the chart from the benchmark's results
 	go run ./hack/reference docs/reference
+	go run ./hack/chart < docs/benchmark.jsonl > docs/benchmark.svg
 
 demo: build ## Show a Helm operator at work on the sandbox
 	go run ./examples/demo helm

@@ -23,7 +23,7 @@ const (
 )
 
 // reviewScrapes asks the API server who scrapes, and whether they may.
-// controller-runtime's filter does the same, but links CEL, gRPC and OpenTelemetry: a quarter of the binary.
+// controller-runtime's filter does the same, but links CEL, gRPC and OpenTelemetry: a sixth of the binary.
 func reviewScrapes(config *rest.Config, httpClient *http.Client) (server.Filter, error) {
 	client, err := kubernetes.NewForConfigAndClient(config, httpClient)
 	verdicts := cache.NewLRUExpireCache(rememberedScrapers)
