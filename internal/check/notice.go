@@ -94,7 +94,7 @@ func isIn(text, value string) bool {
 func (t *trial) madeText() string {
 	var parts []any
 	for _, each := range t.dependents() {
-		if !isRecord(each) {
+		if !cluster.IsHelmRecord(each) {
 			parts = append(parts, each.Object["spec"], each.Object["data"])
 		}
 	}

@@ -179,11 +179,11 @@ func summarize(changes []change, withStatus bool) string {
 	var edits, others []string
 	for _, c := range changes {
 		list := &others
-		if c.before != nil && c.after != nil && !isRecord(c.after) {
+		if c.before != nil && c.after != nil && !cluster.IsHelmRecord(c.after) {
 			list = &edits
 		}
 		text := c.describe(withStatus)
-		if isRecord(cmp.Or(c.after, c.before)) {
+		if cluster.IsHelmRecord(cmp.Or(c.after, c.before)) {
 			text = "the Helm release got new revisions"
 		}
 		if text != "" && !slices.Contains(*list, text) {
@@ -197,5 +197,3 @@ func summarize(changes []change, withStatus bool) string {
 	}
 	return strings.Join(all, "\n")
 }
-
-func isRecord(each object) bool { return each.Object["type"] == "helm.sh/release.v1" }

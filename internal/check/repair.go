@@ -20,7 +20,7 @@ func (t *trial) repairs(ctx context.Context) Result {
 	var kinds []string
 	for _, each := range t.dependents() {
 		ref := cluster.RefTo(each)
-		if slices.Contains(kinds, ref.Kind) || slices.Contains(unrepaired, ref.Kind) || isRecord(each) || each.GetAnnotations()["helm.sh/hook"] != "" {
+		if slices.Contains(kinds, ref.Kind) || slices.Contains(unrepaired, ref.Kind) || cluster.IsHelmRecord(each) || each.GetAnnotations()["helm.sh/hook"] != "" {
 			continue
 		}
 		kinds = append(kinds, ref.Kind)

@@ -72,7 +72,9 @@ func (t *trial) restarts(ctx context.Context) Result {
 	t.recover(ctx)
 	t.startUpShows = t.passShows(began, 0)
 	changes := t.effects(began)
-	if i := slices.IndexFunc(changes, func(c change) bool { return c.before != nil && c.ref().Kind == "Secret" && !isRecord(c.before) }); i >= 0 {
+	if i := slices.IndexFunc(changes, func(c change) bool {
+		return c.before != nil && c.ref().Kind == "Secret" && !cluster.IsHelmRecord(c.before)
+	}); i >= 0 {
 		return failed("a restart replaces credentials:\n%s", summarize(changes[i:], false))
 	} else if len(changes) > 0 {
 		return failed("a restart rewrites objects:\n%s", summarize(changes, false))
@@ -117,5 +119,5 @@ func (t *trial) leftovers() (left []string) {
 func (t *trial) isKept(each object) bool {
 	annotations := each.GetAnnotations()
 	return strings.EqualFold(strings.TrimSpace(annotations["helm.sh/resource-policy"]), "keep") || annotations["helm.sh/hook"] != "" ||
-		each.GetKind() == "CustomResourceDefinition" || t.script.keeps(each)
+		each.GetKind() == cluster.CRDKind || t.script.keeps(each)
 }

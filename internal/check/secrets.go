@@ -32,7 +32,7 @@ func (t *trial) secretValues() map[string]string {
 		data, _ := c.after.Object["data"].(map[string]any)
 		for key, encoded := range data {
 			plain, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded))
-			if value := strings.TrimSpace(string(plain)); cluster.IsSecret(c.after) && !isRecord(c.after) && len(value) >= shortestSecret && !publicKey.MatchString(key) {
+			if value := strings.TrimSpace(string(plain)); cluster.IsSecret(c.after) && !cluster.IsHelmRecord(c.after) && len(value) >= shortestSecret && !publicKey.MatchString(key) {
 				values[value] = fmt.Sprintf("the key %s of %s", key, c.ref())
 			}
 		}

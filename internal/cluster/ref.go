@@ -25,6 +25,17 @@ func IsSecret(object *unstructured.Unstructured) bool {
 	return object.GetKind() == "Secret" && object.GetAPIVersion() == "v1"
 }
 
+// HelmRecordType is the type of the Secrets that hold Helm's releases.
+const HelmRecordType = "helm.sh/release.v1"
+
+// IsHelmRecord reports whether an object holds a Helm release.
+func IsHelmRecord(object *unstructured.Unstructured) bool {
+	return object.Object["type"] == HelmRecordType
+}
+
+// CRDKind is the kind of a CRD.
+const CRDKind = "CustomResourceDefinition"
+
 // GVK is the object's group, version and kind.
 func (r Ref) GVK() schema.GroupVersionKind { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind) }
 

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/journal"
 )
 
@@ -45,6 +46,14 @@ const (
 )
 
 func (f Feed) shared() bool { return f.Label != "" || !f.OwnedBy.Empty() }
+
+// scope is what the watch that serves ref must cover.
+func (f Feed) scope(ref cluster.Ref) cluster.Ref {
+	if f.shared() {
+		ref.Name = ""
+	}
+	return ref
+}
 
 func (f Feed) selector() string {
 	if f.Label == "" {

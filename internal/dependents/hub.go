@@ -83,10 +83,7 @@ func (k watchKey) grouped() bool { return k.feed.Series.Prefix != "" || k.wholeL
 
 // attach gives an interest its watch, and waits until that has listed or failed.
 func (h *Hub) attach(ctx context.Context, i *interest, ref cluster.Ref, feed Feed) {
-	key := watchKey{feed, ref}
-	if feed.shared() {
-		key.scope.Name = ""
-	}
+	key := watchKey{feed, feed.scope(ref)}
 	if wide := key; feed.shared() && h.clusterWide && ref.Namespace != "" {
 		wide.scope.Namespace = ""
 		if h.subscribe(i, wide, true) {

@@ -2,6 +2,7 @@ package dependents
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -117,6 +118,28 @@ func (s *Set) follow(ctx context.Context, feed *Feed, ref cluster.Ref) *interest
 	defer s.mu.Unlock()
 	s.interests[key], i.used = i, true
 	return i
+}
+
+// Prepare starts the watches of refs side by side, where reading would start them in turn. They last until done, or while they are used.
+func (s *Set) Prepare(ctx context.Context, feed *Feed, refs iter.Seq[cluster.Ref]) (done func()) {
+	placeholders := map[cluster.Ref]*interest{}
+	s.mu.Lock()
+	for ref := range refs {
+		if !feed.Unwatched && s.interests[interestKey{feed, ref}] == nil {
+			placeholders[feed.scope(ref)] = &interest{set: s, topic: ref.Key(), dropped: true}
+		}
+	}
+	s.mu.Unlock()
+	var attaching sync.WaitGroup
+	for scope, i := range placeholders {
+		attaching.Go(func() { s.hub.attach(ctx, i, scope, *feed) })
+	}
+	attaching.Wait()
+	return func() {
+		for _, i := range placeholders {
+			s.hub.detach(i)
+		}
+	}
 }
 
 // List returns the objects that ref stands for, and follows them from that state on.

@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	crdKind = "CustomResourceDefinition"
 	// How long finalizers get when a real cluster is cleaned up.
 	removalPatience = 30 * time.Second
 )
@@ -95,7 +94,7 @@ func (s *session) removeAll(ctx context.Context) error {
 	isSample := func(m *made) bool { return slices.Contains(s.samples.refs, m.Ref) }
 	var first, rest []*made
 	for _, m := range slices.Backward(own) {
-		if isSample(m) || m.Kind == crdKind {
+		if isSample(m) || m.Kind == cluster.CRDKind {
 			first = append(first, m)
 		} else {
 			rest = append(rest, m)

@@ -58,7 +58,7 @@ func (r *Recorder) Plan(resource *unstructured.Unstructured, notes []string, fai
 		} else if e.after == nil {
 			change.Action = "delete"
 		}
-		bookkeeping := change.Object.ID() == plan.Resource.ID() || object.Object["type"] == "helm.sh/release.v1" || object.GetKind() == "Event"
+		bookkeeping := change.Object.ID() == plan.Resource.ID() || cluster.IsHelmRecord(object) || object.GetKind() == "Event"
 		if !bookkeeping && !reflect.DeepEqual(change.Before, change.After) {
 			plan.Changes = append(plan.Changes, change)
 		}

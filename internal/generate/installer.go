@@ -11,10 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
+	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/objects"
 )
-
-const crdKind = "CustomResourceDefinition"
 
 // Installer is the operator as objects.
 type Installer struct {
@@ -41,7 +40,7 @@ func NewInstaller(image string) (i *Installer, err error) {
 // YAML is the operator, or only its CRDs, as one stream.
 func (i *Installer) YAML(onlyCRDs bool) ([]byte, error) {
 	return objects.Stream(slices.DeleteFunc(slices.Clone(i.objects), func(o *unstructured.Unstructured) bool {
-		return onlyCRDs && o.GetKind() != crdKind
+		return onlyCRDs && o.GetKind() != cluster.CRDKind
 	}))
 }
 
@@ -78,7 +77,7 @@ func (i *Installer) Chart(name, version string) (files map[string][]byte, err er
 			continue
 		}
 		// Under crds/ they would never be upgraded. Deleting one deletes its objects, so they outlive the release.
-		if each.GetKind() == crdKind {
+		if each.GetKind() == cluster.CRDKind {
 			each.SetAnnotations(labels.Merge(each.GetAnnotations(), labels.Set{"helm.sh/resource-policy": "keep"}))
 		}
 		text, err := yaml.Marshal(each)

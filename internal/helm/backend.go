@@ -104,6 +104,7 @@ func (b *backend) Converge(ctx context.Context, pass *operator.Pass) operator.Re
 			return operator.Result{Reason: reconcileError, Err: err}
 		}
 	}
+	defer r.Dependents.Prepare(ctx, r.feed, r.known.refs)()
 	failure := r.release()
 	if _, held := errors.AsType[heldBack](failure); failure != nil && !held {
 		return r.result(failure, reconcileError)

@@ -118,7 +118,7 @@ func (c *capabilities) follow(ctx context.Context) {
 			// Discovery trails a CRD by a moment, and CRDs tend to come in batches.
 			Changed: func(types.NamespacedName, *struct{}, *struct{}) { timer.Reset(time.Second) },
 			Health:  func() {},
-		}).Run(ctx, c.client, cluster.Source{Ref: cluster.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: crdKind}, MetadataOnly: true})
+		}).Run(ctx, c.client, cluster.Source{Ref: cluster.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: cluster.CRDKind}, MetadataOnly: true})
 	}
 	for {
 		select {

@@ -22,8 +22,14 @@ func (r *run) installCRDs(g *rendering) error {
 	if err != nil || len(crds) == 0 {
 		return err
 	}
+	// Many new resources miss the same CRDs. One creates them, and the others then find them served.
+	r.creatingCRDs.Lock()
+	defer r.creatingCRDs.Unlock()
+	if g.facts, err = r.capabilities.get(freshEnough); err != nil {
+		return err
+	}
 	var awaited []charts.CRD
-	for _, crd := range crds {
+	for _, crd := range slices.DeleteFunc(crds, func(crd charts.CRD) bool { return served(crd.APIs) }) {
 		if err := r.createCRD(crd.Object); err != nil {
 			return fmt.Errorf("installing %s: %w", crd.Source, err)
 		}

@@ -139,6 +139,7 @@ func (r *run) livePrior() *generated.Prior {
 
 // isRunning reports whether an object of the release exists that would have gone with it.
 func (r *run) isRunning(v *revision) (bool, error) {
+	defer r.Dependents.Prepare(r.ctx, r.feed, slices.Values(v.refs()))()
 	for _, t := range slices.Backward(v.targets) {
 		seen, err := r.Dependents.Get(r.ctx, r.feed, t.ref)
 		if err != nil {

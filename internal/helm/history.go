@@ -28,6 +28,14 @@ type known struct {
 	outside []cluster.Ref
 }
 
+func (k *known) refs(yield func(cluster.Ref) bool) {
+	for _, w := range k.objects {
+		if !yield(w.ref) {
+			return
+		}
+	}
+}
+
 func summarize(history []records.Summary) *known {
 	k := &known{}
 	for _, entry := range history {

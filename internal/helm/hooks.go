@@ -132,9 +132,9 @@ func (r *run) startHook(h *hook) (*unstructured.Unstructured, error) {
 
 // clearWay deals with an object of the hook's name from before this run. It returns it only if it is to stand for the hook.
 func (r *run) clearWay(h *hook, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	replace := h.has(release.HookBeforeHookCreation) && h.ref.Kind != crdKind || h.runs() && r.isOurs(old)
+	replace := h.has(release.HookBeforeHookCreation) && h.ref.Kind != cluster.CRDKind || h.runs() && r.isOurs(old)
 	switch {
-	case !replace && (r.isOurs(old) || h.ref.Kind == crdKind):
+	case !replace && (r.isOurs(old) || h.ref.Kind == cluster.CRDKind):
 		return old, nil
 	case !replace:
 		return nil, errors.New("it exists already: delete it, or give the hook the delete policy before-hook-creation")
@@ -194,7 +194,7 @@ func failureOf(live *unstructured.Unstructured) string {
 
 func (r *run) deleteHooks(hooks []*hook, policy release.HookDeletePolicy) error {
 	for _, h := range slices.Backward(hooks) {
-		if !h.has(policy) || h.Kind == crdKind {
+		if !h.has(policy) || h.Kind == cluster.CRDKind {
 			continue
 		}
 		if err := r.prepare(h); err != nil {
@@ -219,7 +219,7 @@ func (r *run) hookRefs(v *revision) (refs []cluster.Ref) {
 			continue
 		}
 		for _, object := range document.Objects() {
-			if ref, err := r.place(object.DeepCopy()); err == nil && !isKept(object) && ref.Kind != crdKind {
+			if ref, err := r.place(object.DeepCopy()); err == nil && !isKept(object) && ref.Kind != cluster.CRDKind {
 				refs = append(refs, ref)
 			}
 		}

@@ -20,7 +20,6 @@ const (
 	releaseName      = "meta.helm.sh/release-name"
 	releaseNamespace = "meta.helm.sh/release-namespace"
 	resourcePolicy   = "helm.sh/resource-policy"
-	crdKind          = "CustomResourceDefinition"
 )
 
 // revision is a record with its objects. It lasts for one pass.

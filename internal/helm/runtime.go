@@ -3,6 +3,7 @@ package helm
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -51,6 +52,7 @@ type kind struct {
 	*flags
 	feed         *dependents.Feed
 	capabilities *capabilities
+	creatingCRDs sync.Mutex
 }
 
 // Runtime is the helm-operator program.

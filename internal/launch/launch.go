@@ -31,7 +31,7 @@ const Samples = "config/samples"
 // Needed returns what an operator needs of its manifests when it runs outside a pod.
 func Needed(built []*unstructured.Unstructured) []*unstructured.Unstructured {
 	return slices.DeleteFunc(slices.Clone(built), func(object *unstructured.Unstructured) bool {
-		if object.GetKind() == "CustomResourceDefinition" {
+		if object.GetKind() == cluster.CRDKind {
 			// The API server cannot reach a webhook that is not in a pod.
 			unstructured.RemoveNestedField(object.Object, "spec", "conversion")
 			return false

@@ -73,6 +73,8 @@ func (r Runtime) newManager(o *options) (manager.Manager, error) {
 	}
 	kubeconfig.UserAgent = r.Name + "/" + version.Version
 	kubeconfig.WarningHandler = rest.WarningLogger{}
+	// As in Kubernetes' own controllers. Compressing a large reply takes longer than sending it within a cluster.
+	kubeconfig.DisableCompression = true
 	// The manager's own election is left off: it ends the process when its Lease is lost.
 	return manager.New(kubeconfig, manager.Options{Metrics: o.metricsServer(), GracefulShutdownTimeout: &o.shutdownTimeout})
 }

@@ -10,18 +10,13 @@ import (
 	"io"
 	"sync"
 
-	"github.com/cespare/xxhash/v2"
 	release "helm.sh/helm/v4/pkg/release/v1"
-	"k8s.io/utils/lru"
 )
 
 const (
 	releaseKey = "release"
 	stateKey   = "opwright"
 )
-
-// The chart is most of a record and the same in all. Gzip streams may be joined, so it is compressed once.
-var packedCharts = lru.New(16)
 
 var compressors = sync.Pool{New: func() any {
 	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
@@ -37,16 +32,13 @@ func compress(into *bytes.Buffer, w *gzip.Writer, pieces ...[]byte) {
 	_ = w.Close()
 }
 
-func packChart(chart json.RawMessage) []byte {
-	key := xxhash.Sum64(chart)
-	if packed, ok := packedCharts.Get(key); ok {
-		return packed.([]byte)
+func expand(packed *bytes.Reader, allStreams bool) ([]byte, error) {
+	r, err := gzip.NewReader(packed)
+	if err != nil {
+		return nil, err
 	}
-	var packed bytes.Buffer
-	w, _ := gzip.NewWriterLevel(nil, gzip.BestCompression)
-	compress(&packed, w, []byte(`{"chart":`), chart, []byte(","))
-	packedCharts.Add(key, packed.Bytes())
-	return packed.Bytes()
+	r.Multistream(allStreams)
+	return io.ReadAll(r)
 }
 
 func (r *Record) encode() (map[string][]byte, error) {
@@ -67,11 +59,12 @@ func (r *Record) encode() (map[string][]byte, error) {
 }
 
 func (r *Record) decode(data map[string][]byte) error {
-	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data[releaseKey])))
+	packed, err := base64.StdEncoding.AppendDecode(nil, data[releaseKey])
 	if err != nil {
 		return err
 	}
-	text, err := io.ReadAll(unpacked)
+	chart, apart := unpackChart(packed)
+	text, err := expand(bytes.NewReader(packed[len(chart.packed):]), true)
 	if err != nil {
 		return err
 	}
@@ -79,10 +72,16 @@ func (r *Record) decode(data map[string][]byte) error {
 		*release.Release
 		Chart json.RawMessage `json:"chart"`
 	}{Release: &release.Release{}, Chart: json.RawMessage("null")}
+	if apart {
+		text = append([]byte("{"), text...)
+	}
 	if err := json.Unmarshal(text, &stored); err != nil {
 		return err
 	}
-	if r.Release, r.Chart = stored.Release, stored.Chart; r.Release.Info == nil {
+	if r.Release, r.Chart = stored.Release, stored.Chart; apart {
+		r.Chart = chart.text
+	}
+	if r.Release.Info == nil {
 		return errors.New("it has no status")
 	}
 	return r.decodeState(data[stateKey])

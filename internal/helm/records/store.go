@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/dependents"
@@ -79,7 +80,7 @@ func (s Store) Load(ctx context.Context, revision int) (*Record, error) {
 		return nil, fmt.Errorf("reading revision %d: %w", revision, err)
 	}
 	r := &Record{}
-	s.saw(ctx, r, secret)
+	s.saw(ctx, r, secret.ObjectMeta)
 	if err := r.decode(secret.Data); errors.Is(err, ErrNewerFormat) {
 		return r, fmt.Errorf("the release record in Secret %s is refused, %w", secret.Name, err)
 	} else if err != nil {
@@ -98,7 +99,7 @@ func (s Store) Save(ctx context.Context, r *Record) error {
 		return fmt.Errorf("revision %d takes %d KiB when packed, and a Secret holds at most %d KiB: make the spec smaller, or leave files out of the chart with .helmignore",
 			r.Release.Version, size>>10, corev1.MaxSecretSize>>10)
 	}
-	secret := &corev1.Secret{ObjectMeta: *r.Meta.DeepCopy(), Type: "helm.sh/release.v1", Data: data}
+	secret := &corev1.Secret{ObjectMeta: *r.Meta.DeepCopy(), Type: cluster.HelmRecordType, Data: data}
 	secret.Name, secret.OwnerReferences = s.name(r.Release.Version), s.Owner.Adopt(secret.OwnerReferences)
 	secret.Labels = labels.Merge(secret.Labels, labels.Set{
 		"owner": "helm", "name": s.Owner.Name, "status": string(r.Status()), "version": strconv.Itoa(r.Release.Version),
@@ -106,23 +107,31 @@ func (s Store) Save(ctx context.Context, r *Record) error {
 	if r.State != nil && r.State.Failure != nil && r.Status() == common.StatusPendingRollback {
 		secret.Labels[undoneLabel] = "true"
 	}
-	secrets, now := s.Client.Typed.CoreV1().Secrets(s.Owner.Namespace), strconv.FormatInt(time.Now().Unix(), 10)
-	if secret.ResourceVersion == "" {
-		secret.Labels["createdAt"] = now
-		secret, err = secrets.Create(ctx, secret, metav1.CreateOptions{FieldManager: s.Client.Manager})
-	} else {
-		secret.Labels["modifiedAt"] = now
-		secret, err = secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: s.Client.Manager})
-	}
+	stored, err := s.write(ctx, secret)
 	if err != nil {
 		return fmt.Errorf("storing revision %d: %w", r.Release.Version, err)
 	}
-	s.saw(ctx, r, secret)
+	s.saw(ctx, r, stored)
 	return nil
 }
 
-func (s Store) saw(ctx context.Context, r *Record, secret *corev1.Secret) {
-	r.Meta = secret.ObjectMeta
+// write asks for only the metadata in the reply, since a record can be large.
+func (s Store) write(ctx context.Context, secret *corev1.Secret) (metav1.ObjectMeta, error) {
+	client := s.Client.Typed.CoreV1().RESTClient()
+	request, stamp := client.Post(), "createdAt"
+	if secret.ResourceVersion != "" {
+		request, stamp = client.Put().Name(secret.Name), "modifiedAt"
+	}
+	secret.Labels[stamp] = strconv.FormatInt(time.Now().Unix(), 10)
+	var stored metav1.PartialObjectMetadata
+	err := request.UseProtobufAsDefault().Namespace(s.Owner.Namespace).Resource("secrets").Param("fieldManager", s.Client.Manager).Body(secret).
+		SetHeader("Accept", runtime.ContentTypeProtobuf+";as=PartialObjectMetadata;g=meta.k8s.io;v=v1,"+runtime.ContentTypeJSON).
+		Do(ctx).Into(&stored)
+	return stored.ObjectMeta, err
+}
+
+func (s Store) saw(ctx context.Context, r *Record, stored metav1.ObjectMeta) {
+	r.Meta = stored
 	r.Meta.ManagedFields = nil
 	s.Dependents.Saw(ctx, feed, s.series(), cluster.FromMetadata(&r.Meta))
 }

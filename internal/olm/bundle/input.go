@@ -21,7 +21,7 @@ type Warn = func(format string, args ...any)
 
 // Kinds are those that OLM installs from a bundle's files.
 var Kinds = []string{
-	base.Kind, crds.Kind, "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount", "Service", "ConfigMap", "Secret",
+	base.Kind, cluster.CRDKind, "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount", "Service", "ConfigMap", "Secret",
 	"PodDisruptionBudget", "PriorityClass", "NetworkPolicy", "VerticalPodAutoscaler", "PrometheusRule", "ServiceMonitor", "PodMonitor",
 	"ConsoleYAMLSample", "ConsoleQuickStart", "ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin",
 }
@@ -84,7 +84,7 @@ func withoutRepeats(all []objects.Object) (distinct []objects.Object, err error)
 		if slices.ContainsFunc(seen[ref], func(other objects.Object) bool { return reflect.DeepEqual(other.Object, object.Object) }) {
 			continue
 		}
-		if len(seen[ref]) > 0 && (ref.Kind == crds.Kind || ref.Kind == "Deployment") {
+		if len(seen[ref]) > 0 && (ref.Kind == cluster.CRDKind || ref.Kind == "Deployment") {
 			return nil, object.Errorf("it differs from the one at %s: keep one of them", seen[ref][0].Where)
 		}
 		if ref.Name == "" && (ref.Kind == "Deployment" || slices.Contains(Kinds, ref.Kind)) {

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/objects"
 	"github.com/opwright/opwright/internal/olm/base"
-	"github.com/opwright/opwright/internal/olm/crds"
 )
 
 const createdAt = "createdAt"
@@ -28,7 +28,7 @@ var generatedName = regexp.MustCompile(`^.+(\.clusterserviceversion|_v\d\w*_[a-z
 func fileName(object *unstructured.Unstructured) string {
 	gvk := object.GroupVersionKind()
 	parts := []string{object.GetName(), gvk.Group, gvk.Version, strings.ToLower(gvk.Kind)}
-	if plural, group, _ := strings.Cut(object.GetName(), "."); gvk.Kind == crds.Kind {
+	if plural, group, _ := strings.Cut(object.GetName(), "."); gvk.Kind == cluster.CRDKind {
 		parts = []string{group, plural}
 	}
 	return url.PathEscape(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "_")) + ".yaml"

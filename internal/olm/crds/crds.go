@@ -14,9 +14,6 @@ import (
 	"github.com/opwright/opwright/internal/objects"
 )
 
-// Kind is theirs.
-const Kind = "CustomResourceDefinition"
-
 // Schema describes one value.
 type Schema = v1.JSONSchemaProps
 
@@ -26,7 +23,7 @@ type List []*v1.CustomResourceDefinition
 // Collect takes the CRDs from among objects.
 func Collect(all []objects.Object) (list List, err error) {
 	for _, object := range all {
-		if object.GetKind() == Kind {
+		if object.GetKind() == cluster.CRDKind {
 			crd, err := read(object)
 			if err != nil {
 				return nil, err

@@ -19,7 +19,6 @@ import (
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/olm/bundle"
 	"github.com/opwright/opwright/internal/olm/catalog"
-	"github.com/opwright/opwright/internal/olm/crds"
 	"github.com/opwright/opwright/internal/target"
 )
 
@@ -71,7 +70,7 @@ func (r *Run) patch(ctx context.Context, ref cluster.Ref, fields object) error {
 }
 
 func crdRef(name string) cluster.Ref {
-	return cluster.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: crds.Kind, Name: name}
+	return cluster.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: cluster.CRDKind, Name: name}
 }
 
 // subscription finds the package's, or nil.

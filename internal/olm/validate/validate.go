@@ -18,9 +18,9 @@ import (
 	"github.com/operator-framework/api/pkg/validation/errors"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 
+	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/files"
 	"github.com/opwright/opwright/internal/olm/bundle"
-	"github.com/opwright/opwright/internal/olm/crds"
 )
 
 // The types of finding.
@@ -126,7 +126,7 @@ func asLoaded(b *bundle.Bundle) *manifests.Bundle {
 	}
 	converted := b.CRDs
 	for _, object := range b.Objects {
-		if loaded.Objects = append(loaded.Objects, object.Unstructured); object.GetKind() != crds.Kind {
+		if loaded.Objects = append(loaded.Objects, object.Unstructured); object.GetKind() != cluster.CRDKind {
 			continue
 		}
 		if old := (&v1beta1.CustomResourceDefinition{}); object.GetAPIVersion() == v1beta1.SchemeGroupVersion.String() && object.Into(old) == nil {

@@ -1,0 +1,69 @@
+package records
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"slices"
+	"sync"
+)
+
+// The chart is most of a record and the same in all. Gzip streams may be joined,
+// so it has a stream of its own, which is packed or unpacked only once.
+const chartOpening, chartClosing = `{"chart":`, ","
+
+type packedChart struct {
+	text   json.RawMessage
+	packed []byte
+}
+
+// chartCache has the charts that were last packed or unpacked.
+type chartCache struct {
+	mu     sync.Mutex
+	charts []packedChart
+}
+
+var recentCharts chartCache
+
+func (c *chartCache) find(match func(packedChart) bool) (chart packedChart, found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.IndexFunc(c.charts, match); i >= 0 {
+		return c.charts[i], true
+	}
+	return chart, false
+}
+
+func (c *chartCache) add(chart packedChart) packedChart {
+	const size = 16
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.charts = slices.Insert(c.charts[:min(len(c.charts), size-1)], 0, chart)
+	return chart
+}
+
+// packChart returns the first stream of a record.
+func packChart(text json.RawMessage) []byte {
+	if chart, found := recentCharts.find(func(c packedChart) bool { return bytes.Equal(c.text, text) }); found {
+		return chart.packed
+	}
+	var packed bytes.Buffer
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestCompression)
+	compress(&packed, w, []byte(chartOpening), text, []byte(chartClosing))
+	return recentCharts.add(packedChart{text, packed.Bytes()}).packed
+}
+
+// unpackChart returns the chart that has a record's first stream. Helm's own records have just one stream, and give none.
+func unpackChart(record []byte) (chart packedChart, found bool) {
+	if chart, found := recentCharts.find(func(c packedChart) bool { return bytes.HasPrefix(record, c.packed) }); found {
+		return chart, true
+	}
+	rest := bytes.NewReader(record)
+	text, err := expand(rest, false)
+	text, opens := bytes.CutPrefix(text, []byte(chartOpening))
+	text, closes := bytes.CutSuffix(text, []byte(chartClosing))
+	if err != nil || !opens || !closes || !json.Valid(text) {
+		return chart, false
+	}
+	return recentCharts.add(packedChart{text, bytes.Clone(record[:len(record)-rest.Len()])}), true
+}
