@@ -67,7 +67,7 @@ type release struct {
 // expect checks the number of revisions, and that the password is still the first one.
 func (r *release) expect(revisions int) func() error {
 	return func() error {
-		records, err := r.Typed.CoreV1().Secrets(namespace).List(r.ctx, metav1.ListOptions{LabelSelector: "owner=helm"})
+		records, err := r.Core.Secrets(namespace).List(r.ctx, metav1.ListOptions{LabelSelector: "owner=helm"})
 		if err != nil {
 			return err
 		}

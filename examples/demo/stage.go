@@ -42,7 +42,7 @@ func (s *stage) open() (err error) {
 	if s.Sandbox, err = testbed.Start(s.ctx, "bin/opwright-sandbox"); err != nil {
 		return err
 	}
-	version, err := s.Typed.Discovery().ServerVersion()
+	version, err := s.Discovery.ServerVersion()
 	if err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func data(object *unstructured.Unstructured, key string) (text string) {
 // tell waits for a new event of this reason, and repeats it.
 func (s *stage) tell(reason string) error {
 	return testbed.Until(s.ctx, time.Minute, func() (bool, error) {
-		events, err := s.Typed.CoreV1().Events(namespace).List(s.ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
+		events, err := s.Core.Events(namespace).List(s.ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
 		if err != nil {
 			return false, err
 		}

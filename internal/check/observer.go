@@ -77,7 +77,7 @@ func observe(ctx context.Context, c *testbed.Cluster) (*observer, error) {
 		return nil, err
 	}
 	o := &observer{
-		discovery: c.Typed.Discovery(), informers: dynamicinformer.NewDynamicSharedInformerFactory(client, 0),
+		discovery: c.Discovery, informers: dynamicinformer.NewDynamicSharedInformerFactory(client, 0),
 		covered: map[schema.GroupResource]bool{}, objects: map[cluster.ID]object{}, born: map[types.UID]time.Time{},
 	}
 	o.cover(ctx)

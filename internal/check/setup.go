@@ -159,7 +159,7 @@ func (t *trial) create(ctx context.Context, namespace string, each object) error
 		return fmt.Errorf("%s: %w, or give its file with --manifests", ref, err)
 	}
 	if ref.Namespace != "" {
-		_, _ = t.sandbox.Typed.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ref.Namespace}}, metav1.CreateOptions{})
+		_, _ = t.sandbox.Core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ref.Namespace}}, metav1.CreateOptions{})
 	}
 	t.given[ref.ID()] = true
 	if _, err := t.sandbox.Create(ctx, each); err != nil && !apierrors.IsAlreadyExists(err) {

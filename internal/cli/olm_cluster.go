@@ -85,7 +85,7 @@ func running(cmd *cobra.Command, open func(context.Context, string, image.Regist
 		serving.PullPolicy, serving.Restricted = corev1.PullPolicy(*policy), *security == "restricted"
 		registry.HTTP, registry.SkipVerify = registry.HTTP || *skipTLS, registry.SkipVerify || *skipTLS
 		if *caSecret != "" {
-			secret, err := c.Typed.CoreV1().Secrets(c.Namespace).Get(ctx, *caSecret, metav1.GetOptions{})
+			secret, err := c.Core.Secrets(c.Namespace).Get(ctx, *caSecret, metav1.GetOptions{})
 			if err != nil {
 				return fmt.Errorf("--ca-secret-name: %w", err)
 			}

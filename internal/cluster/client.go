@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
@@ -30,8 +29,7 @@ const requestTimeout = 70 * time.Second
 type Client struct {
 	// Manager is the field manager of its writes.
 	Manager string
-	// Typed serves built-in kinds over protobuf. It is not for watches.
-	Typed kubernetes.Interface
+	Typed
 
 	mapper   meta.RESTMapper
 	mappings sync.Map // the mapper searches all groups at each call
@@ -55,7 +53,7 @@ func NewClient(config *rest.Config, httpClient *http.Client, mapper meta.RESTMap
 	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
-	c.Typed, err = kubernetes.NewForConfigAndClient(config, &bounded)
+	c.Typed, err = NewTyped(config, &bounded)
 	return c, err
 }
 

@@ -32,7 +32,7 @@ type lock struct {
 
 func (e *Election) newLock(log logr.Logger, name string, lapsed time.Time, end context.CancelCauseFunc) *lock {
 	return &lock{election: e, log: log, lapsed: lapsed, end: end, LeaseLock: &resourcelock.LeaseLock{
-		LeaseMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: name}, Client: e.Client.Typed.CoordinationV1(),
+		LeaseMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: name}, Client: e.Client.Coordination,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity},
 	}}
 }

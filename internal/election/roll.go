@@ -99,7 +99,7 @@ func (r roll) quota(replica string, shards int) int {
 func (e *Election) strike(ctx context.Context, name string, version *string) {
 	ctx, cancel := context.WithTimeout(ctx, e.retryPeriod())
 	defer cancel()
-	_ = e.Client.Typed.CoordinationV1().Leases(e.Namespace).Delete(ctx, name, metav1.DeleteOptions{
+	_ = e.Client.Coordination.Leases(e.Namespace).Delete(ctx, name, metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{ResourceVersion: version},
 	})
 }

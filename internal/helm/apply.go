@@ -1,25 +1,42 @@
 package helm
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/dependents"
 	"github.com/opwright/opwright/internal/helm/manifest"
 )
 
+const createsAtOnce = 8
+
 // applyAll makes the cluster follow a revision, coming from another or from nothing.
 func (r *run) applyAll(v, from *revision, force bool) error {
 	earlier := from.byID()
-	for _, t := range v.targets {
-		if err := r.apply(t, earlier[t.ref.ID()], force); err != nil {
+	for rest := v.targets; len(rest) > 0; {
+		size := 1
+		// As under Helm, an install makes the objects of one kind side by side.
+		for from == nil && !r.DryRun && size < len(rest) && rest[size].ref.Kind == rest[0].ref.Kind {
+			size++
+		}
+		existing, err := r.createNew(rest[:size], earlier)
+		if err != nil {
 			return err
 		}
+		for _, t := range existing {
+			if err := r.apply(t, earlier[t.ref.ID()], force); err != nil {
+				return err
+			}
+		}
+		rest = rest[size:]
 	}
 	for _, ref := range slices.Backward(v.State.Strays) {
 		if _, err := r.remove(ref); err != nil {
@@ -29,16 +46,40 @@ func (r *run) applyAll(v, from *revision, force bool) error {
 	return r.noteOutside(nil, v.State.Strays)
 }
 
+// createNew creates the targets that neither the release nor the cluster has yet, and returns the others.
+func (r *run) createNew(batch []*target, earlier map[cluster.ID]*target) (existing []*target, failure error) {
+	var missing []*target
+	for _, t := range batch {
+		if earlier[t.ref.ID()] != nil {
+			existing = append(existing, t)
+		} else if seen, err := r.Dependents.Get(r.ctx, r.feed, t.ref); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", t.ref, err)
+		} else if seen != nil {
+			existing = append(existing, t)
+		} else {
+			missing = append(missing, t)
+		}
+	}
+	made, errs := make([]*unstructured.Unstructured, len(missing)), make([]error, len(missing))
+	workqueue.ParallelizeUntil(context.WithoutCancel(r.ctx), createsAtOnce, len(missing), func(i int) {
+		made[i], errs[i] = r.Client.Create(r.ctx, missing[i].object)
+	})
+	for i, t := range missing {
+		if _, err := r.noteCreation(t, made[i], errs[i]); apierrors.IsAlreadyExists(err) {
+			existing = append(existing, t)
+		} else {
+			failure = cmp.Or(failure, err)
+		}
+	}
+	return existing, failure
+}
+
 // apply spends no request on an object that neither the chart nor anyone else has changed.
 func (r *run) apply(t, before *target, force bool) error {
 	seen, err := r.Dependents.Get(r.ctx, r.feed, t.ref)
 	switch {
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", t.ref, err)
-	case seen == nil && before == nil:
-		if _, err := r.create(t); !apierrors.IsAlreadyExists(err) {
-			return err
-		}
 	case seen == nil || before == nil || force || before.ref != t.ref:
 	case slices.Equal(before.ideal, t.ideal) && len(before.drift(seen)) == 0:
 		t.watched = before.watched
@@ -51,8 +92,7 @@ func (r *run) apply(t, before *target, force bool) error {
 	return err
 }
 
-func (r *run) create(t *target) (*dependents.Object, error) {
-	live, err := r.Client.Create(r.ctx, t.object)
+func (r *run) noteCreation(t *target, live *unstructured.Unstructured, err error) (*dependents.Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating %s: %w", t.ref, err)
 	}
@@ -70,7 +110,8 @@ func (r *run) update(t, before *target, force bool) (seen *dependents.Object, wr
 			return fmt.Errorf("reading %s: %w", t.ref, err)
 		}
 		if live == nil {
-			seen, err = r.create(t)
+			live, err = r.Client.Create(r.ctx, t.object)
+			seen, err = r.noteCreation(t, live, err)
 			wrote = true
 			return err
 		}

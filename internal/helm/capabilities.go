@@ -73,7 +73,7 @@ func (c *capabilities) get(maxAge time.Duration) (*clusterFacts, error) {
 }
 
 func (c *capabilities) discover() (*clusterFacts, error) {
-	server, err := c.client.Typed.Discovery().ServerVersion()
+	server, err := c.client.Discovery.ServerVersion()
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (c *capabilities) discover() (*clusterFacts, error) {
 		return nil, err
 	}
 	version.Major, version.Minor = server.Major, server.Minor
-	_, lists, err := c.client.Typed.Discovery().ServerGroupsAndResources()
+	_, lists, err := c.client.Discovery.ServerGroupsAndResources()
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
 		return nil, err
@@ -135,7 +135,7 @@ func (c *capabilities) follow(ctx context.Context) {
 
 // mayWatchCRDs asks first, since most existing roles do not allow it and a refusal would show in audit logs.
 func (c *capabilities) mayWatchCRDs(ctx context.Context) bool {
-	review, err := c.client.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+	review, err := c.client.Authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
 			Verb: "watch", Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions",
 		}},

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -57,8 +58,13 @@ func (r *run) newRendering(in *inputs, values map[string]any, revision int, inst
 }
 
 func (g *rendering) render(functions template.FuncMap) (*manifest.Output, error) {
+	found := maps.Clone(g.found)
 	output, err := g.configured.Renderer(g.r.ctx, g.options, g.facts.Capabilities, g.lookup)(functions)
-	if err != nil {
+	if errors.Is(err, generated.ErrAgain) {
+		// It may have looked up what the whole templates do not.
+		g.found, g.refusal = found, nil
+		return nil, err
+	} else if err != nil {
 		g.in.surroundings = g.surroundings(&manifest.Output{})
 		return nil, cmp.Or(g.refusal, err)
 	}

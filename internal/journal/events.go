@@ -10,12 +10,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/record"
+
+	"github.com/opwright/opwright/internal/cluster"
 )
 
 // Broadcast sends events in the background until ctx ends.
-func Broadcast(ctx context.Context, client kubernetes.Interface) record.EventBroadcaster {
+func Broadcast(ctx context.Context, client cluster.Typed) record.EventBroadcaster {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		// Each event tells of its own pass, so none are merged.
 		LRUCacheSize: 256, MaxEvents: math.MaxInt, BurstSize: 50, QPS: 0.1,
@@ -29,11 +30,11 @@ func Broadcast(ctx context.Context, client kubernetes.Interface) record.EventBro
 // createOnly writes a repeat as a new event, because Operator SDK's scaffolded role cannot patch events.
 type createOnly struct {
 	ctx    context.Context
-	client kubernetes.Interface
+	client cluster.Typed
 }
 
 func (s createOnly) Create(event *corev1.Event) (*corev1.Event, error) {
-	return s.client.CoreV1().Events(event.Namespace).Create(s.ctx, event, metav1.CreateOptions{})
+	return s.client.Core.Events(event.Namespace).Create(s.ctx, event, metav1.CreateOptions{})
 }
 
 func (s createOnly) Update(event *corev1.Event) (*corev1.Event, error) {
@@ -48,14 +49,14 @@ func (s createOnly) Patch(event *corev1.Event, _ []byte) (*corev1.Event, error) 
 }
 
 // Permitted asks the API server whether events may be created in a namespace, and remembers the answer for a while.
-func Permitted(client kubernetes.Interface) func(context.Context, string) bool {
+func Permitted(client cluster.Typed) func(context.Context, string) bool {
 	answers := cache.NewExpiring()
 	return func(ctx context.Context, namespace string) bool {
 		if allowed, known := answers.Get(namespace); known {
 			return allowed.(bool)
 		}
 		wish := &authorizationv1.ResourceAttributes{Verb: "create", Resource: "events", Namespace: cmp.Or(namespace, metav1.NamespaceDefault)}
-		review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+		review, err := client.Authorization.SelfSubjectAccessReviews().Create(ctx,
 			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: wish}}, metav1.CreateOptions{})
 		if err == nil {
 			answers.Set(namespace, review.Status.Allowed, 10*time.Minute)

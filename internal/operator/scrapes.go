@@ -12,9 +12,10 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/opwright/opwright/internal/cluster"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 // reviewScrapes asks the API server who scrapes, and whether they may.
 // controller-runtime's filter does the same, but links CEL, gRPC and OpenTelemetry: a sixth of the binary.
 func reviewScrapes(config *rest.Config, httpClient *http.Client) (server.Filter, error) {
-	client, err := kubernetes.NewForConfigAndClient(config, httpClient)
+	client, err := cluster.NewTyped(config, httpClient)
 	verdicts := cache.NewLRUExpireCache(rememberedScrapers)
 	return func(log logr.Logger, next http.Handler) (http.Handler, error) {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -48,12 +49,12 @@ func reviewScrapes(config *rest.Config, httpClient *http.Client) (server.Filter,
 	}, err
 }
 
-func review(ctx context.Context, client kubernetes.Interface, r *http.Request) (code int, err error) {
+func review(ctx context.Context, client cluster.Typed, r *http.Request) (code int, err error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || token == "" {
 		return http.StatusUnauthorized, nil
 	}
-	who, err := client.AuthenticationV1().TokenReviews().Create(ctx, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
+	who, err := client.Authentication.TokenReviews().Create(ctx, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
 	if err != nil {
 		return http.StatusInternalServerError, err
 	} else if !who.Status.Authenticated {
@@ -67,7 +68,7 @@ func review(ctx context.Context, client kubernetes.Interface, r *http.Request) (
 	for key, values := range user.Extra {
 		wish.Extra[key] = authorizationv1.ExtraValue(values)
 	}
-	may, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: wish}, metav1.CreateOptions{})
+	may, err := client.Authorization.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: wish}, metav1.CreateOptions{})
 	if err != nil {
 		return http.StatusInternalServerError, err
 	} else if !may.Status.Allowed {

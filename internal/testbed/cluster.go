@@ -44,7 +44,7 @@ func (c *Cluster) load() (*api.Config, error) {
 
 // WriteKubeconfig writes one whose only credential is that of a service account.
 func (c *Cluster) WriteKubeconfig(ctx context.Context, namespace, account, path string) error {
-	token, err := c.Typed.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
+	token, err := c.Core.ServiceAccounts(namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))},
 	}, metav1.CreateOptions{})
 	if err != nil {

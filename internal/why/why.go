@@ -41,7 +41,7 @@ func Resolve(c *target.Cluster, subject string) (cluster.Ref, error) {
 	if kind == "" || name == "" {
 		return cluster.Ref{}, fmt.Errorf("%q names no resource: write it as KIND/NAME, like web/shop", subject)
 	}
-	apis := memory.NewMemCacheClient(c.Typed.Discovery())
+	apis := memory.NewMemCacheClient(c.Discovery)
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(apis), apis, nil)
 	versioned, plain := schema.ParseResourceArg(strings.ToLower(kind))
 	gvk, err := mapper.KindFor(plain.WithVersion(""))
@@ -68,7 +68,7 @@ func Read(ctx context.Context, c *target.Cluster, ref cluster.Ref) (*Story, erro
 		return nil, fmt.Errorf("%s %w: check its name, and its namespace with -n", ref, ErrMissing)
 	}
 	s := &Story{Resource: ref, Passes: append([]journal.Pass{}, journal.InStatus(resource)...), State: state(resource)}
-	events, err := c.Typed.CoreV1().Events(cmp.Or(ref.Namespace, metav1.NamespaceDefault)).List(ctx,
+	events, err := c.Core.Events(cmp.Or(ref.Namespace, metav1.NamespaceDefault)).List(ctx,
 		metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(resource.GetUID())})
 	if apierrors.IsForbidden(err) {
 		s.Note = "You may not list events here, where passes are recorded."

@@ -210,7 +210,7 @@ data:
 	  rules: [{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}]}`)
 	w.grant(w.ns)
 	w.install("{}")
-	version, err := sandbox.Typed.Discovery().ServerVersion()
+	version, err := sandbox.Discovery.ServerVersion()
 	w.must(err)
 	w.is("ConfigMap a", ".data.version", version.GitVersion)
 	w.is("ConfigMap a", ".data.apis", "true false")

@@ -46,7 +46,7 @@ func setStatus(ctx context.Context, object *unstructured.Unstructured, fields ma
 
 // servedCatalog reads what the package's pod would unpack and serve.
 func servedCatalog(ctx context.Context, namespace string) *declcfg.DeclarativeConfig {
-	parts, _ := sandbox.Typed.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: "opwright.io/run-v1"})
+	parts, _ := sandbox.Core.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: "opwright.io/run-v1"})
 	if len(parts.Items) != 1 {
 		return nil
 	}
@@ -186,9 +186,9 @@ func TestScorecardRunsOwnImagesAsPods(t *testing.T) {
 	w.create(fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: $NS}, status: {
 	  addresses: [{type: InternalIP, address: 127.0.0.1}], daemonEndpoints: {kubeletEndpoint: {Port: %d}}}}`, server.Listener.Addr().(*net.TCPAddr).Port))
 	meanwhile(t, func(ctx context.Context) {
-		pods, _ := sandbox.Typed.CoreV1().Pods(w.ns).List(ctx, metav1.ListOptions{})
+		pods, _ := sandbox.Core.Pods(w.ns).List(ctx, metav1.ListOptions{})
 		for _, pod := range pods.Items {
-			_ = sandbox.Typed.CoreV1().Pods(w.ns).Bind(ctx, &corev1.Binding{ObjectMeta: pod.ObjectMeta, Target: corev1.ObjectReference{Name: w.ns}}, metav1.CreateOptions{})
+			_ = sandbox.Core.Pods(w.ns).Bind(ctx, &corev1.Binding{ObjectMeta: pod.ObjectMeta, Target: corev1.ObjectReference{Name: w.ns}}, metav1.CreateOptions{})
 		}
 	})
 	a.run(generateShop + " < " + root + `/test/e2e/testdata/olm/operator.yaml

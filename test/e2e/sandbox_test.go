@@ -16,7 +16,7 @@ import (
 
 func TestSandboxReportsItsTrueVersion(t *testing.T) {
 	w := newWorld(t)
-	version, err := sandbox.Typed.Discovery().ServerVersion()
+	version, err := sandbox.Discovery.ServerVersion()
 	w.must(err)
 	module, err := os.ReadFile(filepath.Join(root, "sandbox", "go.mod"))
 	w.must(err)

@@ -166,7 +166,7 @@ func (w *world) patch(object, patch string) {
 // patchAs writes as another field manager would, to a subresource if one is named.
 func (w *world) patchAs(manager, object, subresource, patch string) {
 	w.Helper()
-	w.must(sandbox.Typed.CoreV1().RESTClient().Patch(types.MergePatchType).AbsPath(w.url(object), subresource).
+	w.must(sandbox.Core.RESTClient().Patch(types.MergePatchType).AbsPath(w.url(object), subresource).
 		Param("fieldManager", manager).Body(w.toJSON(patch)).Do(w.Context()).Error())
 }
 
@@ -196,7 +196,7 @@ func (w *world) delete(object string) {
 
 func (w *world) deleteWith(policy metav1.DeletionPropagation, object string) {
 	w.Helper()
-	w.must(sandbox.Typed.CoreV1().RESTClient().Delete().AbsPath(w.url(object)).Param("propagationPolicy", string(policy)).Do(w.Context()).Error())
+	w.must(sandbox.Core.RESTClient().Delete().AbsPath(w.url(object)).Param("propagationPolicy", string(policy)).Do(w.Context()).Error())
 }
 
 func (w *world) until(what string, holds func() bool) {
@@ -316,7 +316,7 @@ func (w *world) fight() {
 }
 
 func (w *world) events(reason string) (messages []string) {
-	events, err := sandbox.Typed.CoreV1().Events(w.ns).List(w.Context(), metav1.ListOptions{})
+	events, err := sandbox.Core.Events(w.ns).List(w.Context(), metav1.ListOptions{})
 	w.must(err)
 	for _, e := range events.Items {
 		if reason == "" || e.Reason == reason {

@@ -134,7 +134,7 @@ func (w *world) delete(object string) {
 
 func (w *world) deleteInForeground(name string) {
 	w.Helper()
-	w.must(sandbox.Typed.CoreV1().RESTClient().Delete().AbsPath("/apis", apiVersions["Web"], "namespaces", w.ns, "webs", name).
+	w.must(sandbox.Core.RESTClient().Delete().AbsPath("/apis", apiVersions["Web"], "namespaces", w.ns, "webs", name).
 		Param("propagationPolicy", string(metav1.DeletePropagationForeground)).Do(w.Context()).Error())
 }
 

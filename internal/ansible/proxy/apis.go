@@ -29,7 +29,7 @@ func (a *apis) find(c *cluster.Client, version, plural string) (metav1.APIResour
 	resources, _ := known.([]metav1.APIResource)
 	named := func(r metav1.APIResource) bool { return r.Name == plural }
 	if !slices.ContainsFunc(resources, named) {
-		list, err := c.Typed.Discovery().ServerResourcesForGroupVersion(version)
+		list, err := c.Discovery.ServerResourcesForGroupVersion(version)
 		if err != nil {
 			return metav1.APIResource{}, client.IgnoreNotFound(err)
 		}

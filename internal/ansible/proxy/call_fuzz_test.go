@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
 	"github.com/opwright/opwright/internal/cluster"
@@ -17,14 +17,14 @@ import (
 
 func FuzzPaths(f *testing.F) {
 	verbs := []string{"get", "list", "watch"}
-	discovery := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(metav1.APIResourceList{APIResources: []metav1.APIResource{
 			{Name: "pods", Kind: "Pod", Namespaced: true, Verbs: verbs}, {Name: "namespaces", Kind: "Namespace", Verbs: verbs},
 		}})
 	}))
-	defer discovery.Close()
-	client := &cluster.Client{Typed: kubernetes.NewForConfigOrDie(&rest.Config{Host: discovery.URL, QPS: -1})}
+	defer server.Close()
+	client := &cluster.Client{Typed: cluster.Typed{Discovery: discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1})}}
 	for _, seed := range []string{
 		"/", "/api/v1/namespaces/a", "/api/v1/namespaces/a/status", "/api/v1/namespaces/a/pods/b/exec", "/api/v1/watch/pods",
 		"/apis/a/v1/namespaces/a/pods/b?dryRun=All", "/api/v1/pods?fieldSelector=metadata.name%3Da", "//api//v1/pods/",

@@ -31,6 +31,7 @@ type Chart struct {
 
 	marked  *helmchart.Chart
 	schemas schemas
+	folds   folds
 	// crdAPIs has, by file, the APIs of each object under crds/, so that a large one is parsed only to be created.
 	crdAPIs sync.Map
 }
@@ -45,7 +46,8 @@ func Load(location string) (*Chart, error) {
 		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
 	}
 	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Digest: digest(loaded), marked: loaded}
-	if c.Stored, err = json.Marshal(loaded); err != nil {
+	c.folds.byFile = map[*common.File]*fold{}
+	if c.Stored, err = stored(loaded); err != nil {
 		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
 	}
 	c.prepare(loaded)
@@ -77,6 +79,7 @@ func (c *Chart) prepare(chart *helmchart.Chart) {
 		// Sites come first: what identifies them is stored, and must not depend on the guard's calls.
 		marked := guard.Mark(name, string(c.Sites.Mark(name, template.Data)))
 		chart.Templates[i] = &common.File{Name: template.Name, Data: []byte(marked)}
+		c.folds.add(chart.Templates[i])
 	}
 	subcharts := slices.SortedStableFunc(slices.Values(chart.Dependencies()), func(a, b *helmchart.Chart) int {
 		return strings.Compare(a.Name()+" "+a.Metadata.Version, b.Name()+" "+b.Metadata.Version)
@@ -99,46 +102,6 @@ func clone(chart *helmchart.Chart) *helmchart.Chart {
 		copied.AddDependency(clone(subchart))
 	}
 	return &copied
-}
-
-// Made reports whether a stored release was made from this very chart. A release does not hold
-// its subcharts, so of those only the versions are compared.
-func (c *Chart) Made(stored json.RawMessage) bool {
-	type file struct {
-		Name string
-		Data []byte
-	}
-	type content struct {
-		Metadata         struct{ Name, Version, AppVersion string }
-		Lock             struct{ Digest string }
-		Templates, Files []file
-		Values           map[string]any
-	}
-	var mine, theirs content
-	if json.Unmarshal(c.Stored, &mine) != nil || json.Unmarshal(stored, &theirs) != nil {
-		return false
-	}
-	sameFiles := func(a, b []file) bool {
-		return len(a) == len(b) && !slices.ContainsFunc(a, func(f file) bool {
-			return !slices.ContainsFunc(b, func(g file) bool { return f.Name == g.Name && bytes.Equal(f.Data, g.Data) })
-		})
-	}
-	// Helm stores the values with those of the subcharts merged in.
-	for _, subchart := range c.marked.Metadata.Dependencies {
-		for _, name := range []string{subchart.Name, subchart.Alias} {
-			delete(mine.Values, name)
-			delete(theirs.Values, name)
-		}
-	}
-	return mine.Metadata == theirs.Metadata && mine.Lock == theirs.Lock && SameValues(mine.Values, theirs.Values) &&
-		sameFiles(mine.Templates, theirs.Templates) && sameFiles(mine.Files, theirs.Files)
-}
-
-// SameValues compares values as JSON, where 1 and 1.0 are alike.
-func SameValues(a, b map[string]any) bool {
-	first, _ := json.Marshal(a)
-	second, _ := json.Marshal(b)
-	return len(a)+len(b) == 0 || bytes.Equal(first, second)
 }
 
 // MentionsCluster reports whether text, as a template, might read the cluster's capabilities.

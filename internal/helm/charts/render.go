@@ -61,14 +61,33 @@ func (c *Configured) Renderer(ctx context.Context, release common.ReleaseOptions
 			// Templates may change their values, and one revision can take several renders.
 			"Values": common.Values(copyValue(c.values).(map[string]any)),
 		}
-		files, err := guard.Run(ctx, functions, func() (guard.Files, error) {
-			return engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, c.chart, top)
-		})
+		files, err := c.render(ctx, functions, top)
 		if err != nil {
-			return nil, errors.New(generated.Unmark(guard.Unmark(err.Error())))
+			return nil, err
 		}
 		return manifest.FromFiles(c.chart.Name(), files)
 	}
+}
+
+func (c *Configured) render(ctx context.Context, functions template.FuncMap, top common.Values) (guard.Files, error) {
+	folds, incomplete := &c.shared.folds, false
+	chart := folds.apply(c.chart)
+	// The render goes on, to find the other bodies that it needs.
+	functions[unfoldCall] = func(number int) string {
+		folds.all[number].folded.Store(nil)
+		incomplete = true
+		return ""
+	}
+	files, err := guard.Run(ctx, functions, func() (guard.Files, error) {
+		return engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, chart, top)
+	})
+	if incomplete {
+		return nil, generated.ErrAgain
+	} else if err != nil {
+		return nil, errors.New(generated.Unmark(guard.Unmark(err.Error())))
+	}
+	folds.learn(c.chart, files)
+	return files, nil
 }
 
 func copyValue(value any) any {

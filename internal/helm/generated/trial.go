@@ -2,6 +2,7 @@ package generated
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"reflect"
 	"text/template"
@@ -13,6 +14,9 @@ import (
 
 // Renderer renders one chart with one set of values, using these functions in place of Helm's.
 type Renderer func(template.FuncMap) (*manifest.Output, error)
+
+// ErrAgain is a renderer's answer that this render does not count, and that another will get further.
+var ErrAgain = errors.New("the render must be repeated")
 
 // draw is one call of a generating function.
 type draw struct {
@@ -106,7 +110,9 @@ func (s *Sites) try(render Renderer, final bool, choose func(*draw) value) (t *t
 	if !final {
 		functions["buildCustomCert"] = lenientCustomCert
 	}
-	t.output, err = render(functions)
+	if t.output, err = render(functions); errors.Is(err, ErrAgain) {
+		return s.try(render, final, choose)
+	}
 	return t, err
 }
 

@@ -75,7 +75,7 @@ func (s Store) History(ctx context.Context) ([]Summary, error) {
 
 // Load reads one revision. With ErrUnreadable, the record still has its Meta.
 func (s Store) Load(ctx context.Context, revision int) (*Record, error) {
-	secret, err := s.Client.Typed.CoreV1().Secrets(s.Owner.Namespace).Get(ctx, s.name(revision), metav1.GetOptions{})
+	secret, err := s.Client.Core.Secrets(s.Owner.Namespace).Get(ctx, s.name(revision), metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading revision %d: %w", revision, err)
 	}
@@ -117,7 +117,7 @@ func (s Store) Save(ctx context.Context, r *Record) error {
 
 // write asks for only the metadata in the reply, since a record can be large.
 func (s Store) write(ctx context.Context, secret *corev1.Secret) (metav1.ObjectMeta, error) {
-	client := s.Client.Typed.CoreV1().RESTClient()
+	client := s.Client.Core.RESTClient()
 	request, stamp := client.Post(), "createdAt"
 	if secret.ResourceVersion != "" {
 		request, stamp = client.Put().Name(secret.Name), "modifiedAt"

@@ -108,7 +108,7 @@ func (r *Run) newPod(owners []metav1.OwnerReference) *corev1.Pod {
 // awaitPod leaves the pod as it is when ready.
 func (r *Run) awaitPod(ctx context.Context, pod *corev1.Pod) error {
 	return r.Await(ctx, "the catalog", func() (string, error) {
-		now, err := r.Typed.CoreV1().Pods(r.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+		now, err := r.Core.Pods(r.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 		if err != nil {
 			return "", err
 		}

@@ -69,7 +69,7 @@ func (p Pods) runPod(ctx context.Context, b *bundle.Bundle, test v1alpha3.TestCo
 	if err := c.Await(ctx, nameOf(test), func() (string, error) { return unfinished(ctx, c, pod.Name) }); err != nil {
 		return status, err
 	}
-	log, err := c.Typed.CoreV1().Pods(c.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: testContainer, LimitBytes: new(int64(maxLog))}).DoRaw(ctx)
+	log, err := c.Core.Pods(c.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: testContainer, LimitBytes: new(int64(maxLog))}).DoRaw(ctx)
 	if err != nil {
 		return status, fmt.Errorf("reading the log of the pod %s: %w", pod.Name, err)
 	}
@@ -99,7 +99,7 @@ func (p Pods) newPod(test v1alpha3.TestConfiguration) *corev1.Pod {
 
 // unfinished looks at the test's own container, because the one for storage never ends.
 func unfinished(ctx context.Context, c *target.Cluster, name string) (string, error) {
-	pod, err := c.Typed.CoreV1().Pods(c.Namespace).Get(ctx, name, metav1.GetOptions{})
+	pod, err := c.Core.Pods(c.Namespace).Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case err == nil && pod.Spec.NodeName == "":
 		return cmp.Or(target.PodObstacle(pod), "the pod "+name+" has no node"), nil
@@ -121,7 +121,7 @@ func (p Pods) gather(ctx context.Context, c *target.Cluster, pod string, test v1
 	if folder == "" {
 		return nil
 	}
-	address := c.Typed.CoreV1().RESTClient().Post().Namespace(c.Namespace).Resource("pods").Name(pod).SubResource("exec").VersionedParams(
+	address := c.Core.RESTClient().Post().Namespace(c.Namespace).Resource("pods").Name(pod).SubResource("exec").VersionedParams(
 		&corev1.PodExecOptions{Container: storageContainer, Command: []string{"tar", "-c", "-C", folder, "."}, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
 	executor, err := remotecommand.NewWebSocketExecutorForProtocols(c.Config, http.MethodGet, address.String(), "v4.channel.k8s.io")
 	if err != nil {
