@@ -185,7 +185,7 @@ func TestAnsibleEachShortcutCanBeTurnedOff(t *testing.T) {
 	w := ansibleWorld(t, "- command: 'true'", greet)
 	w.refuses([]string{"modules, tempdirs"}, "--warm-worker-skip=all")
 	w.web("a", "{}")
-	for _, skip := range []string{"modules", "imports,tempdirs,tasks", "caches,copies,waits,discovery,plugins,keywords,facts"} {
+	for _, skip := range []string{"modules", "imports,tempdirs,tasks", "caches,copies,waits,discovery,plugins,keywords,facts,machine"} {
 		o := w.start("--warm-worker-skip=" + skip)
 		o.ran(1, "the start")
 		w.ready("a")
@@ -209,4 +209,23 @@ if __name__ == "__main__":
 	w.must(err)
 	defer reply.Body.Close()
 	w.equal("the answer to no credential", reply.StatusCode, http.StatusUnauthorized)
+}
+
+func TestAnsibleSetupSeesAChangedNetwork(t *testing.T) {
+	onEachAnsible(t, func(t *testing.T, version string) {
+		w := ansibleWorldOn(t, version, `
+- set_fact: {before: "{{ ansible_facts.default_ipv4.gateway }}"}
+- copy: {content: "{{ greeting }}", dest: "{{ dir }}/gateway"}
+- set_fact: {first: "{{ ansible_facts | dict2items | selectattr('key', 'in', ['lo', 'device_links']) | items2dict }}", gathered: "{{ ansible_facts.keys() | list }}"}
+- setup: {}
+- assert: {that: ["'mounts' in gathered", first.lo == ansible_facts.lo, first.device_links == ansible_facts.device_links]}`, report(`before: "{{ before }}", after: "{{ ansible_facts.default_ipv4.gateway }}"`))
+		w.write("gateway", "first")
+		w.write("tools/ip", "#!/bin/sh\n"+`[ "$1" != -4 ] || echo "$4 via $(cat `+w.path("gateway")+`) dev lo"`)
+		w.must(os.Chmod(w.path("tools/ip"), 0o755))
+		w.env = append(w.env, "ANSIBLE_GATHERING=implicit", strings.Replace(w.env[0], "PATH=", "PATH="+w.path("tools")+":", 1))
+		w.install("{greeting: second}")
+		w.is("Web a", ".status.before}, {.status.after", "first, second")
+		w.change("a", "{greeting: third}")
+		w.is("Web a", ".status.after", "third")
+	})
 }

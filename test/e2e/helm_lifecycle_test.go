@@ -3,8 +3,11 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/opwright/opwright/internal/testbed"
 )
 
 func TestHelmLifecycle(t *testing.T) {
@@ -196,6 +199,34 @@ func TestHelmInstallsCRDsAndLeavesThem(t *testing.T) {
 	w.delete("Web a")
 	w.goes("Web a")
 	w.is("CustomResourceDefinition gadgets.$NS.gadgets.example.com", ".metadata.deletionTimestamp}{.spec.names.kind", "Gadget")
+}
+
+func TestHelmResourcesThatStartTogetherCreateACRDOnce(t *testing.T) {
+	w := helmWorld(t, settings)
+	w.write("chart/crds/gadget.yaml", crd("$NS.gadgets.example.com", "Gadget"))
+	names := []string{"a", "b", "c", "d"}
+	for _, name := range names {
+		w.web(name, "{}")
+	}
+	w.start("--max-concurrent-reconciles=4")
+	for _, name := range names {
+		w.ready(name)
+	}
+	w.equal("attempts", len(slices.DeleteFunc(w.writes(), func(r testbed.Request) bool { return r.Resource != "customresourcedefinitions" })), 1)
+}
+
+func TestHelmUndoesAllOfAKindWhenOneIsRefused(t *testing.T) {
+	w := helmWorld(t, `{{ range list "before" "not_a_name" "after" }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ . }}}}
+{{ end }}`)
+	w.start()
+	w.web("a", "{}")
+	w.reports("Web a", "ReleaseFailed=True/InstallError", "not_a_name")
+	for _, name := range []string{"before", "after"} {
+		w.equal(name+" made", w.created("configmaps", name) > 0, true)
+		w.goes("ConfigMap " + name)
+	}
 }
 
 func TestHelmSeesTheClustersVersionAndAPIs(t *testing.T) {

@@ -27,7 +27,7 @@ var sources embed.FS
 const startPatience = 2 * time.Minute
 
 // Shortcuts names the warm worker's savings, each of which can be turned off.
-var Shortcuts = []string{"imports", "modules", "tempdirs", "tasks", "caches", "copies", "waits", "discovery", "plugins", "keywords", "facts"}
+var Shortcuts = []string{"imports", "modules", "tempdirs", "tasks", "caches", "copies", "waits", "discovery", "plugins", "keywords", "facts", "machine"}
 
 // Settings are those of settings.py.
 type Settings struct {

@@ -19,7 +19,7 @@ from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
 
 # What these say of the image and the container cannot change, so the parent asks them.
-FIXED_QUESTIONS = (("lsb_release", "-a"), ("locale", "-a"), ("capsh", "--print"))
+FIXED_QUESTIONS = (("lsb_release", "-a"), ("locale", "-a"), ("capsh", "--print"), ("stat", "-f", "--format=%T", "/"))
 MAX_TAGGED = 2000
 
 Facts = dict[str, Any]
@@ -75,9 +75,9 @@ def tag_once(tag: Callable[[Any], Any], unchanging: type) -> Callable[[Any], Any
 
 def ask() -> dict[str, tuple[int, str, str]]:
     answers = {}
-    for program, option in FIXED_QUESTIONS:
+    for program, *options in FIXED_QUESTIONS:
         if path := shutil.which(program):
             with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):
-                done = subprocess.run([path, option], capture_output=True, text=True, timeout=10, check=True)
+                done = subprocess.run([path, *options], capture_output=True, text=True, timeout=10, check=True)
                 answers[repr(done.args)] = 0, done.stdout, done.stderr
     return answers
