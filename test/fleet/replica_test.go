@@ -50,6 +50,8 @@ type replica struct {
 	account             *testbed.Account
 	kubeconfig          string
 	flags, env          []string
+	// wrapper, if set, is a command that the operator's is given to.
+	wrapper []string
 	// proxy is nil where it talks straight to the API server.
 	proxy *proxy
 
@@ -92,7 +94,8 @@ func (r *replica) command() *exec.Cmd {
 	if r.w.runtime == ansible {
 		args = append(args, "--proxy-port=0")
 	}
-	cmd := exec.Command(program(r.w.runtime+"-operator"), append(args, r.flags...)...)
+	args = slices.Concat(r.wrapper, []string{program(r.w.runtime + "-operator")}, args, r.flags)
+	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = filepath.Join("testdata", r.w.project)
 	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+r.kubeconfig, "WATCH_NAMESPACE="+r.w.ns, "TMPDIR="+r.tmp(), "HOME="+r.home,
 		"PATH="+filepath.Join(root, ".tools", "ansible-2.20", "bin")+":"+os.Getenv("PATH"), "VIRTUAL_ENV=", "LC_ALL=C.UTF-8",

@@ -287,6 +287,28 @@ func TestDeletionDuringAnInstall(t *testing.T) {
 	})
 }
 
+// Only a read tells whether an apply creates its object, which then needs an owner.
+func TestApplyWhileReadsFail(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, ansible)
+	var once sync.Once
+	w.start().proxy.follow(func(reply http.ResponseWriter, request *http.Request) (refused bool) {
+		// The operator's own reads have a time limit, and the role's none.
+		if request.Method == http.MethodGet && strings.HasSuffix(request.URL.Path, "/configmaps/a") && request.URL.Query().Has("timeout") {
+			once.Do(func() {
+				refused = true
+				injected.add(w, "500 at the read before an apply")
+				refuse(reply, apierrors.NewInternalError(errInjected))
+			})
+		}
+		return refused
+	})
+	a := w.install("a")
+	w.must(expect("the faults", w.faults.Load(), 1))
+	w.must(expect("the owners", len(a.own("ConfigMap").GetOwnerReferences()), 1))
+	a.survives()
+}
+
 func isClosed(c chan struct{}) bool {
 	select {
 	case <-c:

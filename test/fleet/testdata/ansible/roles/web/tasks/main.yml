@@ -9,6 +9,8 @@
 
 - name: Greet
   kubernetes.core.k8s:
+    apply: true
+    server_side_apply: {field_manager: web, force_conflicts: true}
     definition: {apiVersion: v1, kind: ConfigMap, metadata: "{{ own }}", data: {greeting: "{{ greeting }}"}}
 
 - name: Make what garbage collection cannot reach
