@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -28,8 +27,6 @@ import (
 	"github.com/opwright/opwright/internal/cluster"
 	"github.com/opwright/opwright/internal/redact"
 )
-
-var paths = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 
 // Recorder keeps the effects of the writes that go through its transports.
 type Recorder struct {
@@ -92,7 +89,7 @@ func infoOf(in *http.Request) (*request.RequestInfo, error) {
 	if start := apiRoot.FindStringIndex(in.URL.Path); start != nil {
 		bare.URL.Path = in.URL.Path[start[0]:]
 	}
-	return paths.NewRequestInfo(bare)
+	return cluster.ReadRequest(bare)
 }
 
 var apiRoot = regexp.MustCompile(`/apis?/`)

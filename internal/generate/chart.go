@@ -24,7 +24,7 @@ func implyFromChart(path string) (implied, error) {
 		return implied{}, fmt.Errorf("loading the chart %s: %w", path, err)
 	}
 	found, plurals := implied{needs: needs{}}, pluralsIn(chart)
-	if found.spec, err = fromJSONSchema(chart.Schema); err != nil {
+	if found.spec, err = fromJSONSchema(chart.Schema, chart.Values); err != nil {
 		return found, fmt.Errorf("%s: values.schema.json: %w", path, err)
 	}
 	found.needs.add("", "secrets", "get", "list", "watch", "create", "update", "delete")

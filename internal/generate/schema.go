@@ -23,7 +23,8 @@ func anyObject() object { return object{"type": "object", preserveUnknown: true}
 // fromJSONSchema gives a structural schema that accepts all that the chart's does. The operator checks the rest.
 //
 // Nothing is required or defaulted, since values.yaml does that, and null is allowed, since it removes a default.
-func fromJSONSchema(text []byte) (object, error) {
+// But Kubernetes never finds null in an enum, so a field that the chart expects to be null has none.
+func fromJSONSchema(text []byte, defaults object) (object, error) {
 	if len(text) == 0 {
 		return anyObject(), nil
 	}
@@ -39,8 +40,27 @@ func fromJSONSchema(text []byte) (object, error) {
 		c := &schemaConverter{root: root}
 		spec := c.convert(root, depth, nil)
 		spec["type"], spec[preserveUnknown] = "object", true
+		dropEnumsOfNulls(spec, defaults)
 		if size, _ := json.Marshal(spec); len(size) <= maxSchemaBytes && c.nodes <= maxSchemaNodes || depth == 0 {
 			return spec, nil
+		}
+	}
+}
+
+func dropEnumsOfNulls(schema object, value any) {
+	switch value := value.(type) {
+	case nil:
+		delete(schema, "enum")
+	case object:
+		properties, _ := schema["properties"].(object)
+		for name := range value {
+			property, _ := properties[name].(object)
+			dropEnumsOfNulls(property, value[name])
+		}
+	case []any:
+		items, _ := schema["items"].(object)
+		for _, item := range value {
+			dropEnumsOfNulls(items, item)
 		}
 	}
 }
@@ -95,7 +115,7 @@ func (c *schemaConverter) constrain(to, from object, depth int, following []stri
 		copyNumbers(to, from, "minItems", "maxItems")
 	case "string", "integer", "number", "boolean":
 		copyNumbers(to, from, "minimum", "maximum", "minLength", "maxLength")
-		if values, ok := from["enum"].([]any); ok {
+		if values, ok := from["enum"].([]any); ok && !slices.Contains(values, nil) {
 			to["enum"] = values
 		}
 		if pattern, ok := from["pattern"].(string); ok {

@@ -60,13 +60,17 @@ func (i *Init) Run(plugins []string) ([]string, error) {
 	})
 }
 
-// A folder that has only these counts as empty.
-var harmless = regexp.MustCompile(`(?i)^(\..*|go\.(mod|sum)|licen[cs]e.*|.*\.md)$`)
+var (
+	// A Go project may start beside only these, as under kubebuilder.
+	harmless = regexp.MustCompile(`(?i)^(\..*|go\.(mod|sum)|licen[cs]e.*|.*\.md)$`)
+	// Any other may start beside anything but these, such as beside its chart or role.
+	essential = regexp.MustCompile(`(?i)^(PROJECT|Makefile|Dockerfile|watches\.yaml|config)$`)
+)
 
 func (i *Init) check(chosen choice) error {
 	entries, err := os.ReadDir(".")
 	for _, entry := range entries {
-		if !harmless.MatchString(entry.Name()) {
+		if essential.MatchString(entry.Name()) || cmp.Or(chosen.kind, project.Go) == project.Go && !harmless.MatchString(entry.Name()) {
 			return fmt.Errorf("this folder is not empty, it has %s: run init in a new one", entry.Name())
 		}
 	}

@@ -32,6 +32,13 @@ func TestBadScaffoldingInputWritesNothing(t *testing.T) {
 	a.isRefused("opwright create webhook --group demo --version v1 --kind Web --defaulting", "Go")
 }
 
+func TestInitBesideItsChart(t *testing.T) {
+	a := newAuthor(t)
+	a.run("mkdir shop && echo '{apiVersion: v2, name: shop, version: 1.0.0}' > shop/Chart.yaml && echo mine > notes.txt")
+	a.isRefused("opwright init --repo example.com/shop", "not empty")
+	a.run(initHelm + " --helm-chart ./shop && test -f helm-charts/shop/Chart.yaml && grep mine notes.txt")
+}
+
 func TestChartComesFromAnySource(t *testing.T) {
 	t.Parallel()
 	a := newAuthor(t)

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/opwright/opwright/internal/cluster"
 )
@@ -37,11 +36,9 @@ type Call struct {
 // Writes reports whether the call asks for a change.
 func (c *Call) Writes() bool { return c.Verb != "get" && c.Verb != "list" }
 
-var paths = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
-
 // classify returns nil for a request that is only passed on: discovery, streams, and kinds such as reviews.
 func (s *Server) classify(r *http.Request) (*Call, error) {
-	info, err := paths.NewRequestInfo(r)
+	info, err := cluster.ReadRequest(r)
 	if err != nil || !info.IsResourceRequest || info.Verb == "watch" || info.Verb == "" ||
 		slices.Contains([]string{"log", "exec", "attach", "portforward", "proxy"}, info.Subresource) {
 		return nil, nil
