@@ -40,7 +40,7 @@ func TestARecordOpensWhateverChartsAreRemembered(t *testing.T) {
 		}
 	}
 	whole, _ := base64.StdEncoding.DecodeString(string(ours[releaseKey]))
-	for length := range len(whole) {
+	for length := range whole {
 		if new(Record).decode(map[string][]byte{releaseKey: base64.StdEncoding.AppendEncode(nil, whole[:length])}) == nil {
 			t.Errorf("the first %d of %d bytes open as a record", length, len(whole))
 		}

@@ -20,7 +20,8 @@ func (c *Catalog) Graph(out io.Writer, pkg string, mermaid bool) error {
 	}
 	if len(c.Packages) == 0 {
 		return c.Validate()
-	} else if len(defaults) == 0 {
+	}
+	if len(defaults) == 0 {
 		return fmt.Errorf("%s has no package %s", c.folder, pkg)
 	} else if mermaid {
 		return declcfg.NewMermaidWriter(declcfg.WithSpecifiedPackageName(pkg)).WriteChannels(c.DeclarativeConfig, out)
