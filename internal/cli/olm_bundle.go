@@ -191,7 +191,11 @@ func scorecardCommand() *cobra.Command {
 	}
 	format, security := choose(cmd, "output", "o", "the format", "text", "json", "xunit"), choose(cmd, "pod-security", "", "the pods' security context", "legacy", "restricted")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		b, err := bundle.Open(cmd.Context(), firstOr(args, bundle.Folder), registry)
+		open := bundle.Open
+		if o.List {
+			open = bundle.OpenMetadata
+		}
+		b, err := open(cmd.Context(), firstOr(args, bundle.Folder), registry)
 		if err != nil {
 			return err
 		}

@@ -60,11 +60,20 @@ func Fetch(ctx context.Context, source string, registry image.Registry) (tree fi
 
 // Open fetches and parses a bundle.
 func Open(ctx context.Context, source string, registry image.Registry) (*Bundle, error) {
+	return open(ctx, source, registry, Parse)
+}
+
+// OpenMetadata is Open for a caller that needs only the files and annotations.
+func OpenMetadata(ctx context.Context, source string, registry image.Registry) (*Bundle, error) {
+	return open(ctx, source, registry, parseMetadata)
+}
+
+func open(ctx context.Context, source string, registry image.Registry, parse func(files.Tree) (*Bundle, error)) (*Bundle, error) {
 	tree, imageName, err := Fetch(ctx, source, registry)
 	if err != nil {
 		return nil, err
 	}
-	b, err := Parse(tree)
+	b, err := parse(tree)
 	if err != nil {
 		return nil, fmt.Errorf("the bundle %s: %w", source, err)
 	}
@@ -73,16 +82,22 @@ func Open(ctx context.Context, source string, registry image.Registry) (*Bundle,
 }
 
 // Parse needs no more of a bundle than that it can be read.
-func Parse(tree files.Tree) (b *Bundle, err error) {
-	if tree[AnnotationsFile] == nil {
-		return nil, errors.New(AnnotationsFile + " is missing: give the folder that has manifests/ and metadata/")
-	}
-	b = &Bundle{Files: tree}
-	if b.Annotations, err = ParseAnnotations(AnnotationsFile, tree[AnnotationsFile]); err != nil {
+func Parse(tree files.Tree) (*Bundle, error) {
+	b, err := parseMetadata(tree)
+	if err != nil {
 		return nil, err
 	}
 	folder := cmp.Or(b.Annotations[ManifestsKey], Folders[0])
 	return b, b.readManifests(folder, files.Below(tree, folder))
+}
+
+func parseMetadata(tree files.Tree) (b *Bundle, err error) {
+	if tree[AnnotationsFile] == nil {
+		return nil, errors.New(AnnotationsFile + " is missing: give the folder that has manifests/ and metadata/")
+	}
+	b = &Bundle{Files: tree}
+	b.Annotations, err = ParseAnnotations(AnnotationsFile, tree[AnnotationsFile])
+	return b, err
 }
 
 func (b *Bundle) readManifests(folder string, tree files.Tree) (err error) {
