@@ -18,10 +18,8 @@ import (
 	"github.com/opwright/opwright/trigger"
 )
 
-const (
-	// How long finalizers get when a real cluster is cleaned up.
-	removalPatience = 30 * time.Second
-)
+// How long finalizers get when a real cluster is cleaned up.
+const removalPatience = 30 * time.Second
 
 // objects are those that this session has put into the cluster.
 type objects struct {

@@ -45,8 +45,7 @@ func Load(location string) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
 	}
-	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Digest: digest(loaded), marked: loaded}
-	c.folds.byFile = map[*common.File]*fold{}
+	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Digest: digest(loaded), marked: loaded, folds: folds{}}
 	if c.Stored, err = stored(loaded); err != nil {
 		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
 	}

@@ -1,7 +1,6 @@
 package charts
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -30,34 +29,31 @@ type fold struct {
 }
 
 // folds has one for each template of a chart and its subcharts.
-type folds struct {
-	all    []*fold
-	byFile map[*common.File]*fold
-}
+type folds map[*common.File]*fold
 
-func (f *folds) add(template *common.File) {
-	added := &fold{number: len(f.all)}
-	f.all, f.byFile[template] = append(f.all, added), added
-}
+func (f folds) add(template *common.File) { f[template] = &fold{number: len(f)} }
 
-// apply returns a copy of a configured chart with its templates folded.
-func (f *folds) apply(chart *helmchart.Chart) *helmchart.Chart {
+// apply returns a copy of a configured chart with its templates folded, and notes those folds by number.
+func (f folds) apply(chart *helmchart.Chart, applied map[int]*fold) *helmchart.Chart {
 	copied := *chart
 	copied.Templates = slices.Clone(chart.Templates)
 	for i, template := range chart.Templates {
-		copied.Templates[i] = cmp.Or(f.byFile[template].folded.Load(), template)
+		fold := f[template]
+		if folded := fold.folded.Load(); folded != nil {
+			copied.Templates[i], applied[fold.number] = folded, fold
+		}
 	}
 	copied.SetDependencies()
 	for _, subchart := range chart.Dependencies() {
-		copied.AddDependency(f.apply(subchart))
+		copied.AddDependency(f.apply(subchart, applied))
 	}
 	return &copied
 }
 
 // learn follows a render that succeeded, so that no fold hides a template that does not parse.
-func (f *folds) learn(chart *helmchart.Chart, output guard.Files) {
+func (f folds) learn(chart *helmchart.Chart, output guard.Files) {
 	for _, template := range chart.Templates {
-		fold := f.byFile[template]
+		fold := f[template]
 		fold.decided.Do(func() {
 			if strings.TrimSpace(output[path.Join(chart.ChartFullPath(), template.Name)]) != "" {
 				return

@@ -3,6 +3,7 @@ package charts
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -70,7 +71,7 @@ func TestFoldingNeverChangesARender(t *testing.T) {
 			if got, want := rendered(t, used, on), rendered(t, load(), on); got != want {
 				t.Errorf("%q, render %d: got\n%s\nwant\n%s", c.source, i, got, want)
 			}
-			if folded := slices.ContainsFunc(used.folds.all, func(f *fold) bool { return f.folded.Load() != nil }); i == 0 && folded != c.folds {
+			if folded := slices.ContainsFunc(slices.Collect(maps.Values(used.folds)), func(f *fold) bool { return f.folded.Load() != nil }); i == 0 && folded != c.folds {
 				t.Errorf("%q: folded is %t", c.source, folded)
 			}
 		}
@@ -85,6 +86,14 @@ func TestASubchartUnfolds(t *testing.T) {
 	})()
 	if off, on := rendered(t, chart, false), rendered(t, chart, true); off != "" || strings.Count(on, "/templates/a.yaml\nkind: A") != 2 {
 		t.Errorf("got %q and then %q", off, on)
+	}
+}
+
+func TestAResourceCannotRepeatItsRenderForEver(t *testing.T) {
+	chart := chartOf(t, files.Tree{"templates/a.yaml": []byte("{{ if .Values.on }}kind: A{{ tpl .Values.on . }}{{ end }}")})()
+	rendered(t, chart, false)
+	if got := rendered(t, chart, "{{ "+unfoldCall+" 0 }}{{ "+unfoldCall+" 7 }}"); !strings.HasSuffix(got, "kind: A\n") {
+		t.Errorf("got %q", got)
 	}
 }
 

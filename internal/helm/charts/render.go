@@ -70,12 +70,15 @@ func (c *Configured) Renderer(ctx context.Context, release common.ReleaseOptions
 }
 
 func (c *Configured) render(ctx context.Context, functions template.FuncMap, top common.Values) (guard.Files, error) {
-	folds, incomplete := &c.shared.folds, false
-	chart := folds.apply(c.chart)
+	applied, incomplete := map[int]*fold{}, false
+	chart := c.shared.folds.apply(c.chart, applied)
 	// The render goes on, to find the other bodies that it needs.
 	functions[unfoldCall] = func(number int) string {
-		folds.all[number].folded.Store(nil)
-		incomplete = true
+		// Text given to tpl can call this too, and must not have the render repeated for ever.
+		if fold := applied[number]; fold != nil {
+			fold.folded.Store(nil)
+			incomplete = true
+		}
 		return ""
 	}
 	files, err := guard.Run(ctx, functions, func() (guard.Files, error) {
@@ -86,7 +89,7 @@ func (c *Configured) render(ctx context.Context, functions template.FuncMap, top
 	} else if err != nil {
 		return nil, errors.New(generated.Unmark(guard.Unmark(err.Error())))
 	}
-	folds.learn(c.chart, files)
+	c.shared.folds.learn(c.chart, files)
 	return files, nil
 }
 
