@@ -13,7 +13,7 @@ import (
 )
 
 // Kinds that are not meant to come back, or whose loss would take others along.
-var unrepaired = []string{"Job", "Pod", "PersistentVolumeClaim", "Namespace", "CustomResourceDefinition"}
+var unrepaired = []string{"Job", "Pod", "PersistentVolumeClaim", "Namespace", cluster.CRDKind}
 
 // repairs tries one object of each kind. It goes one at a time, since one pass may repair what started none.
 func (t *trial) repairs(ctx context.Context) Result {

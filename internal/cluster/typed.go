@@ -1,9 +1,12 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
+	authorization "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	authenticationv1 "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
@@ -31,4 +34,11 @@ func NewTyped(config *rest.Config, httpClient *http.Client) (t Typed, err error)
 	t.Authorization, errs[3] = authorizationv1.NewForConfigAndClient(config, httpClient)
 	t.Discovery, errs[4] = discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
 	return t, errors.Join(errs[:]...)
+}
+
+// May asks the API server whether this client is allowed something.
+func (t Typed) May(ctx context.Context, wish authorization.ResourceAttributes) (bool, error) {
+	review, err := t.Authorization.SelfSubjectAccessReviews().Create(ctx,
+		&authorization.SelfSubjectAccessReview{Spec: authorization.SelfSubjectAccessReviewSpec{ResourceAttributes: &wish}}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
 }

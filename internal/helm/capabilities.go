@@ -13,7 +13,6 @@ import (
 	"github.com/go-logr/logr"
 	"helm.sh/helm/v4/pkg/chart/common"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
@@ -135,10 +134,6 @@ func (c *capabilities) follow(ctx context.Context) {
 
 // mayWatchCRDs asks first, since most existing roles do not allow it and a refusal would show in audit logs.
 func (c *capabilities) mayWatchCRDs(ctx context.Context) bool {
-	review, err := c.client.Authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Verb: "watch", Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions",
-		}},
-	}, metav1.CreateOptions{})
-	return err == nil && review.Status.Allowed
+	allowed, _ := c.client.May(ctx, authorizationv1.ResourceAttributes{Verb: "watch", Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"})
+	return allowed
 }

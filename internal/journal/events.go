@@ -55,12 +55,10 @@ func Permitted(client cluster.Typed) func(context.Context, string) bool {
 		if allowed, known := answers.Get(namespace); known {
 			return allowed.(bool)
 		}
-		wish := &authorizationv1.ResourceAttributes{Verb: "create", Resource: "events", Namespace: cmp.Or(namespace, metav1.NamespaceDefault)}
-		review, err := client.Authorization.SelfSubjectAccessReviews().Create(ctx,
-			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: wish}}, metav1.CreateOptions{})
+		allowed, err := client.May(ctx, authorizationv1.ResourceAttributes{Verb: "create", Resource: "events", Namespace: cmp.Or(namespace, metav1.NamespaceDefault)})
 		if err == nil {
-			answers.Set(namespace, review.Status.Allowed, 10*time.Minute)
+			answers.Set(namespace, allowed, 10*time.Minute)
 		}
-		return err == nil && review.Status.Allowed
+		return allowed
 	}
 }

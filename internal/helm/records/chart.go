@@ -53,17 +53,23 @@ func packChart(text json.RawMessage) []byte {
 	return recentCharts.add(packedChart{text, packed.Bytes()}).packed
 }
 
-// unpackChart returns the chart that has a record's first stream. Helm's own records have just one stream, and give none.
-func unpackChart(record []byte) (chart packedChart, found bool) {
-	if chart, found := recentCharts.find(func(c packedChart) bool { return bytes.HasPrefix(record, c.packed) }); found {
-		return chart, true
+// unpack returns a record's JSON. A chart that has the first stream comes apart from that, and any other within it.
+func unpack(record []byte) (text []byte, chart json.RawMessage, err error) {
+	known, found := recentCharts.find(func(c packedChart) bool { return bytes.HasPrefix(record, c.packed) })
+	if !found {
+		rest := bytes.NewReader(record)
+		// Helm's own records have just one stream.
+		if text, err = expand(rest, false); err != nil || rest.Len() == 0 {
+			return text, nil, err
+		}
+		chart, opens := bytes.CutPrefix(text, []byte(chartOpening))
+		chart, closes := bytes.CutSuffix(chart, []byte(chartClosing))
+		if !opens || !closes || !json.Valid(chart) {
+			more, err := expand(rest, true)
+			return append(text, more...), nil, err
+		}
+		known = recentCharts.add(packedChart{chart, bytes.Clone(record[:len(record)-rest.Len()])})
 	}
-	rest := bytes.NewReader(record)
-	text, err := expand(rest, false)
-	text, opens := bytes.CutPrefix(text, []byte(chartOpening))
-	text, closes := bytes.CutSuffix(text, []byte(chartClosing))
-	if err != nil || !opens || !closes || !json.Valid(text) {
-		return chart, false
-	}
-	return recentCharts.add(packedChart{text, bytes.Clone(record[:len(record)-rest.Len()])}), true
+	text, err = expand(bytes.NewReader(record[len(known.packed):]), true)
+	return append([]byte("{"), text...), known.text, err
 }

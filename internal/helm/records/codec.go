@@ -63,8 +63,7 @@ func (r *Record) decode(data map[string][]byte) error {
 	if err != nil {
 		return err
 	}
-	chart, apart := unpackChart(packed)
-	text, err := expand(bytes.NewReader(packed[len(chart.packed):]), true)
+	text, chart, err := unpack(packed)
 	if err != nil {
 		return err
 	}
@@ -72,14 +71,11 @@ func (r *Record) decode(data map[string][]byte) error {
 		*release.Release
 		Chart json.RawMessage `json:"chart"`
 	}{Release: &release.Release{}, Chart: json.RawMessage("null")}
-	if apart {
-		text = append([]byte("{"), text...)
-	}
 	if err := json.Unmarshal(text, &stored); err != nil {
 		return err
 	}
-	if r.Release, r.Chart = stored.Release, stored.Chart; apart {
-		r.Chart = chart.text
+	if r.Release, r.Chart = stored.Release, stored.Chart; chart != nil {
+		r.Chart = chart
 	}
 	if r.Release.Info == nil {
 		return errors.New("it has no status")
