@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -35,7 +36,7 @@ func (i *Init) initGo(p *project.Project) ([]string, error) {
 				return err
 			}
 			// Its end-to-end tests need Docker and kind. `opwright sandbox` serves instead.
-			return errors.Join(os.RemoveAll("test"), pinModules(), generate.Trigger(), p.Save(), writeOLM(p),
+			return errors.Join(os.RemoveAll("test"), pinModules(), pinBuilderImage(), generate.Trigger(), p.Save(), writeOLM(p),
 				renderSet("common", ".", describe(p)), renderSet("go", ".", describe(p)))
 		})
 	})
@@ -70,6 +71,20 @@ func makeAbsolute(flags *pflag.FlagSet, name string) error {
 	return errors.Join(err, flags.Set(name, path))
 }
 
+// goVersion is the Go that a new project requires, since its copy of the trigger package is tested with that one.
+const goVersion = "1.27"
+
+var builderImage = regexp.MustCompile(`golang:1\.\d+`)
+
+// pinBuilderImage has the Dockerfile build with the Go that go.mod requires.
+func pinBuilderImage() error {
+	text, err := os.ReadFile("Dockerfile")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile("Dockerfile", builderImage.ReplaceAll(text, []byte("golang:"+goVersion)), 0o644)
+}
+
 // pinModules asks for the versions that the trigger package is tested with.
 func pinModules() error {
 	text, err := os.ReadFile("go.mod")
@@ -78,6 +93,9 @@ func pinModules() error {
 	}
 	file, err := modfile.Parse("go.mod", text, nil)
 	if err != nil {
+		return err
+	}
+	if err := file.AddGoStmt(goVersion + ".0"); err != nil {
 		return err
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
