@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 func ansibleStory(s *stage) []scene {
@@ -44,7 +44,7 @@ func (s *stage) expectRuns(want int) func() error {
 	type pass struct{ Msg, Cause, Duration string }
 	return func() error {
 		var runs []pass
-		err := testbed.Until(s.ctx, time.Minute, func() (bool, error) {
+		err := sandbox.Until(s.ctx, time.Minute, func() (bool, error) {
 			runs = nil
 			for line := range strings.Lines(s.operator.Output()) {
 				if entry := (pass{}); json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "Pass" {

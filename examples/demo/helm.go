@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/status"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/status"
 )
 
 const period = time.Second
@@ -60,7 +60,7 @@ func isReady(o *unstructured.Unstructured) bool {
 
 type release struct {
 	*stage
-	secret   cluster.Ref
+	secret   kube.Ref
 	password string
 }
 

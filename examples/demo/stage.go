@@ -15,31 +15,31 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
+	"github.com/opwright/opwright/internal/kube"
 )
 
 const namespace = metav1.NamespaceDefault
 
 // stage is a sandbox with one example's operator on it.
 type stage struct {
-	*testbed.Sandbox
+	*sandbox.Sandbox
 	ctx      context.Context
 	example  string
-	account  *testbed.Account
-	operator *testbed.Process
+	account  *sandbox.Account
+	operator *sandbox.Process
 	told     []types.UID // events
 }
 
-func sample(apiVersion, kind string) cluster.Ref {
-	return cluster.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: "sample"}
+func sample(apiVersion, kind string) kube.Ref {
+	return kube.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: "sample"}
 }
 
 func say(format string, args ...any) { fmt.Printf("   "+format+"\n", args...) }
 
 func (s *stage) open() (err error) {
 	began := time.Now()
-	if s.Sandbox, err = testbed.Start(s.ctx, "bin/opwright-sandbox"); err != nil {
+	if s.Sandbox, err = sandbox.Start(s.ctx, "bin/opwright-sandbox"); err != nil {
 		return err
 	}
 	version, err := s.Discovery.ServerVersion()
@@ -60,7 +60,7 @@ func (s *stage) open() (err error) {
 	cmd := exec.Command(program, append([]string{"run", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, stories[s.example].flags...)...)
 	cmd.Dir, cmd.Env = filepath.Join("examples", s.example), append(os.Environ(), "KUBECONFIG="+s.account.Kubeconfig, "WATCH_NAMESPACE="+namespace, "TMPDIR="+s.Dir)
 	say("Running %s-operator in %s, under the role in its config/rbac.yaml.", s.example, cmd.Dir)
-	s.operator, err = testbed.Run(cmd, s.Dir)
+	s.operator, err = sandbox.Run(cmd, s.Dir)
 	return err
 }
 
@@ -93,12 +93,12 @@ func (s *stage) create(patterns ...string) error {
 	return nil
 }
 
-func (s *stage) patch(ref cluster.Ref, patch string) error {
+func (s *stage) patch(ref kube.Ref, patch string) error {
 	_, err := s.Patch(s.ctx, ref, types.MergePatchType, []byte(patch))
 	return err
 }
 
-func (s *stage) delete(ref cluster.Ref) error {
+func (s *stage) delete(ref kube.Ref) error {
 	object, err := s.Find(s.ctx, ref)
 	if object == nil {
 		return errors.Join(err, fmt.Errorf("%s does not exist", ref))
@@ -107,9 +107,9 @@ func (s *stage) delete(ref cluster.Ref) error {
 }
 
 // await waits until an object, nil if there is none, is as expected, and says how long that took.
-func (s *stage) await(ref cluster.Ref, what string, holds func(*unstructured.Unstructured) bool) error {
+func (s *stage) await(ref kube.Ref, what string, holds func(*unstructured.Unstructured) bool) error {
 	began := time.Now()
-	err := testbed.Until(s.ctx, time.Minute, func() (bool, error) {
+	err := sandbox.Until(s.ctx, time.Minute, func() (bool, error) {
 		object, err := s.Find(s.ctx, ref)
 		return holds(object), err
 	})
@@ -120,11 +120,11 @@ func (s *stage) await(ref cluster.Ref, what string, holds func(*unstructured.Uns
 	return nil
 }
 
-func (s *stage) awaitData(ref cluster.Ref, key, want string) error {
+func (s *stage) awaitData(ref kube.Ref, key, want string) error {
 	return s.await(ref, fmt.Sprintf("has %s: %s", key, want), func(o *unstructured.Unstructured) bool { return data(o, key) == want })
 }
 
-func (s *stage) awaitGone(refs ...cluster.Ref) error {
+func (s *stage) awaitGone(refs ...kube.Ref) error {
 	for _, ref := range refs {
 		if err := s.await(ref, "is gone", func(o *unstructured.Unstructured) bool { return o == nil }); err != nil {
 			return err
@@ -142,7 +142,7 @@ func data(object *unstructured.Unstructured, key string) (text string) {
 
 // tell waits for a new event of this reason, and repeats it.
 func (s *stage) tell(reason string) error {
-	return testbed.Until(s.ctx, time.Minute, func() (bool, error) {
+	return sandbox.Until(s.ctx, time.Minute, func() (bool, error) {
 		events, err := s.Core.Events(namespace).List(s.ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
 		if err != nil {
 			return false, err

@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opwright/opwright/internal/ansible"
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/helm"
-	"github.com/opwright/opwright/internal/watches"
+	"github.com/opwright/opwright/internal/format/watches"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/runtime/ansible"
+	"github.com/opwright/opwright/internal/runtime/helm"
 )
 
 const notice = "<!-- Written by `make reference`. -->\n"
@@ -36,7 +36,7 @@ func main() {
 	page := notice + "# watches.yaml\n\nA list with one entry for each kind. For an editor, start the file with this line and the path of [the schema](watches.schema.json):\n\n" +
 		"```yaml\n# yaml-language-server: $schema=watches.schema.json\n```\n" +
 		table("All runtimes", watches.Shared) + table("Helm", helmKeys) + table("Ansible", ansibleKeys)
-	if err := files.Write(os.Args[1], files.Tree{
+	if err := fsutil.Write(os.Args[1], fsutil.Tree{
 		"cli.md": []byte(commands), "watches.md": []byte(page), "watches.schema.json": schema(slices.Concat(watches.Shared, helmKeys, ansibleKeys)),
 	}); err != nil {
 		log.Fatal(err)

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 var (
@@ -49,7 +49,7 @@ func (w *world) play(spec string) (lines []string) {
 	w.write("work/.keep", "")
 	w.web("a", spec)
 	// Plain Ansible starts a Python for every task.
-	w.must(testbed.Until(w.Context(), 5*patience, func() (bool, error) { return w.condition("Web a", "Ready").Type != "", nil }))
+	w.must(sandbox.Until(w.Context(), 5*patience, func() (bool, error) { return w.condition("Web a", "Ready").Type != "", nil }))
 	w.reports("Web a", "Ready=True")
 	var values []any
 	for line := range strings.Lines(w.read("record")) {

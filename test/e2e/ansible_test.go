@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 // The versions of ansible-core that `make test` provides. The first is the one for most tests.
@@ -84,8 +84,8 @@ func (w *world) watchRole(keys string) {
 	w.write("watches.yaml", fmt.Sprintf("- {group: $GROUP, version: v1, kind: Web, role: web, vars: {dir: %q}, %s}", w.dir, keys))
 }
 
-func (w *world) writesBesidesEvents() []testbed.Request {
-	return slices.DeleteFunc(w.writes(), func(r testbed.Request) bool { return r.Resource == "events" })
+func (w *world) writesBesidesEvents() []sandbox.Request {
+	return slices.DeleteFunc(w.writes(), func(r sandbox.Request) bool { return r.Resource == "events" })
 }
 
 func (o *operator) runs() int { return int(o.metric("ansible_operator_reconciles_count")) }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 // A Go project's first build compiles Kubernetes' client.
@@ -79,12 +79,12 @@ func (a *author) isRefused(command, cause string) {
 // devRun is a running `opwright dev`.
 type devRun struct {
 	*author
-	*testbed.Process
+	*sandbox.Process
 	read int
 }
 
 func (a *author) dev(command string) *devRun {
-	process, err := testbed.Run(a.shell("exec "+command), a.TempDir())
+	process, err := sandbox.Run(a.shell("exec "+command), a.TempDir())
 	if err != nil {
 		a.Fatal(err)
 	}
@@ -101,7 +101,7 @@ func (d *devRun) shows(line string) {
 		wait = buildPatience
 	}
 	var at []int
-	_ = testbed.Until(d.Context(), wait, func() (bool, error) {
+	_ = sandbox.Until(d.Context(), wait, func() (bool, error) {
 		at = pattern.FindStringIndex(d.Output()[d.read:])
 		select {
 		case <-d.Exited():

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 // user is someone with one of the cluster's roles, in the operator's folder.
 type user struct {
 	*world
-	*testbed.Account
+	*sandbox.Account
 }
 
 func (w *world) user(name, rules string) user {
@@ -23,7 +23,7 @@ func (w *world) user(name, rules string) user {
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: ` + name + `},
   roleRef: {kind: Role, name: ` + name + `}, subjects: [{kind: ServiceAccount, name: ` + name + `}]}`)
-	account, err := sandbox.Account(w.Context(), w.ns, name)
+	account, err := plane.Account(w.Context(), w.ns, name)
 	w.must(err)
 	return user{w, account}
 }
@@ -38,7 +38,7 @@ func (u user) opwright(args ...string) *exec.Cmd {
 func (u user) sees(command string, parts ...string) string {
 	u.Helper()
 	var output []byte
-	_ = testbed.Until(u.Context(), patience, func() (bool, error) {
+	_ = sandbox.Until(u.Context(), patience, func() (bool, error) {
 		output, _ = u.opwright(strings.Fields(u.expand(command))...).CombinedOutput()
 		return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(string(output), u.expand(part)) }), nil
 	})
@@ -68,7 +68,7 @@ func TestWhyTellsOfHelmPasses(t *testing.T) {
 	w.install("{}", "--reconcile-period=1h")
 	u := w.user("reader", mayLook)
 	u.sees("why webs.$GROUP/a", "Install complete", "Ready, and waiting for nothing", "within its period of 1h0m0s")
-	following, err := testbed.Run(u.opwright("why", "web."+w.group+"/a", "--follow"), t.TempDir())
+	following, err := sandbox.Run(u.opwright("why", "web."+w.group+"/a", "--follow"), t.TempDir())
 	w.must(err)
 	defer following.Kill()
 	w.patchAs("kubectl-edit", "ConfigMap a", "", "{data: {greeting: mine}}")

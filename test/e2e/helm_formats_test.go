@@ -14,7 +14,7 @@ func TestHelmOpensRecordsOfFormat1(t *testing.T) {
 	record, err := os.ReadFile(filepath.Join(fixture, "record.yaml"))
 	w.must(err)
 	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: format-1}}")
-	err = sandbox.CreateAll(t.Context(), "", string(record))
+	err = plane.CreateAll(t.Context(), "", string(record))
 	w.must(err)
 	w.web("a", "{greeting: one}", "namespace: format-1")
 	w.patchAs("helm-operator", "Web format-1/a", "status", `{status: {conditions: [{type: Deployed, status: "True"}]}}`)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 func TestHelmLifecycle(t *testing.T) {
@@ -212,7 +212,7 @@ func TestHelmResourcesThatStartTogetherCreateACRDOnce(t *testing.T) {
 	for _, name := range names {
 		w.ready(name)
 	}
-	w.equal("attempts", len(slices.DeleteFunc(w.writes(), func(r testbed.Request) bool { return r.Resource != "customresourcedefinitions" })), 1)
+	w.equal("attempts", len(slices.DeleteFunc(w.writes(), func(r sandbox.Request) bool { return r.Resource != "customresourcedefinitions" })), 1)
 }
 
 func TestHelmUndoesAllOfAKindWhenOneIsRefused(t *testing.T) {
@@ -241,7 +241,7 @@ data:
 	  rules: [{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}]}`)
 	w.grant(w.ns)
 	w.install("{}")
-	version, err := sandbox.Discovery.ServerVersion()
+	version, err := plane.Discovery.ServerVersion()
 	w.must(err)
 	w.is("ConfigMap a", ".data.version", version.GitVersion)
 	w.is("ConfigMap a", ".data.apis", "true false")

@@ -110,7 +110,7 @@ func (w *world) install(spec string, flags ...string) *operator {
 func (w *world) helm(args ...string) string {
 	w.Helper()
 	cmd := exec.Command(filepath.Join(root, ".tools", "helm"), append(args, "--namespace", w.ns)...)
-	cmd.Dir, cmd.Env = w.dir, append(os.Environ(), "KUBECONFIG="+sandbox.Kubeconfig, "HOME="+w.TempDir())
+	cmd.Dir, cmd.Env = w.dir, append(os.Environ(), "KUBECONFIG="+plane.Kubeconfig, "HOME="+w.TempDir())
 	var problems strings.Builder
 	cmd.Stderr = &problems
 	output, err := cmd.Output()

@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 func startRegistry(t *testing.T) (host string) {
@@ -53,8 +53,8 @@ func TestHelmImageIsReproducibleAndRuns(t *testing.T) {
 	cmd := exec.Command(filepath.Join(w.dir, config.Entrypoint[0]),
 		slices.Concat(config.Entrypoint[1:], []string{"--metrics-bind-address=0", "--health-probe-bind-address=0"})...)
 	cmd.Dir, cmd.Env = filepath.Join(w.dir, config.WorkingDir), config.Env
-	cmd.Env = append(cmd.Env, "KUBECONFIG="+sandbox.Kubeconfig, "WATCH_NAMESPACE="+w.ns)
-	process, err := testbed.Run(cmd, t.TempDir())
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+plane.Kubeconfig, "WATCH_NAMESPACE="+w.ns)
+	process, err := sandbox.Run(cmd, t.TempDir())
 	w.must(err)
 	defer process.Kill()
 	w.web("a", "{}")

@@ -60,10 +60,10 @@ func (w *world) webhook(resource string, admit func(*unstructured.Unstructured, 
 func (w *world) intercept(wrote func(*http.Request)) {
 	config, err := clientcmd.LoadFromFile(w.account.Kubeconfig)
 	w.must(err)
-	target, err := url.Parse(sandbox.Config.Host)
+	target, err := url.Parse(plane.Config.Host)
 	w.must(err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(sandbox.Config))
+	proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(plane.Config))
 	w.must(err)
 	proxy.ErrorHandler = func(reply http.ResponseWriter, _ *http.Request, _ error) { reply.WriteHeader(http.StatusBadGateway) }
 	proxy.ModifyResponse = func(reply *http.Response) error {

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 const sharedGroup = "test.opwright.io"
 
 var (
-	sandbox *testbed.Sandbox
+	plane   *sandbox.Sandbox
 	root, _ = filepath.Abs("../..")
 
 	//go:embed testdata/cluster.yaml
@@ -25,16 +25,16 @@ var (
 
 func TestMain(m *testing.M) {
 	var err error
-	if sandbox, err = testbed.Start(context.Background(), program("opwright-sandbox")); err != nil {
+	if plane, err = sandbox.Start(context.Background(), program("opwright-sandbox")); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	setUp := strings.Join([]string{clusterSetUp, crd(sharedGroup, "Web"), crd(sharedGroup, "Site"), crd(sharedGroup, "Gadget")}, "\n---\n")
 	code := 1
-	if err = sandbox.CreateAll(context.Background(), "", setUp); err == nil {
+	if err = plane.CreateAll(context.Background(), "", setUp); err == nil {
 		code = m.Run()
 	}
-	for _, err := range []error{err, sandbox.Stop()} {
+	for _, err := range []error{err, plane.Stop()} {
 		if err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			code = 1

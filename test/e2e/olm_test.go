@@ -18,8 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/image"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/oci"
 	"github.com/opwright/opwright/internal/olm/bundle"
 )
 
@@ -35,18 +35,18 @@ func meanwhile(t *testing.T, step func(context.Context)) {
 	t.Cleanup(func() { <-done })
 }
 
-func olmRef(kind, namespace, name string) cluster.Ref {
-	return cluster.Ref{APIVersion: "operators.coreos.com/v1alpha1", Kind: kind, Namespace: namespace, Name: name}
+func olmRef(kind, namespace, name string) kube.Ref {
+	return kube.Ref{APIVersion: "operators.coreos.com/v1alpha1", Kind: kind, Namespace: namespace, Name: name}
 }
 
 func setStatus(ctx context.Context, object *unstructured.Unstructured, fields map[string]any) {
 	object.Object["status"] = fields
-	_, _ = sandbox.Update(ctx, object, "status")
+	_, _ = plane.Update(ctx, object, "status")
 }
 
 // servedCatalog reads what the package's pod would unpack and serve.
 func servedCatalog(ctx context.Context, namespace string) *declcfg.DeclarativeConfig {
-	parts, _ := sandbox.Core.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: "opwright.io/run-v1"})
+	parts, _ := plane.Core.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: "opwright.io/run-v1"})
 	if len(parts.Items) != 1 {
 		return nil
 	}
@@ -60,7 +60,7 @@ func servedCatalog(ctx context.Context, namespace string) *declcfg.DeclarativeCo
 
 // standInForOLM plays OLM's two controllers, which need pods, on OLM's real CRDs. A CSV with the word "broken" fails.
 func standInForOLM(ctx context.Context) {
-	csvs, _ := sandbox.Read(ctx, olmRef("ClusterServiceVersion", "", ""), "")
+	csvs, _ := plane.Read(ctx, olmRef("ClusterServiceVersion", "", ""), "")
 	for _, csv := range csvs {
 		if name, _, _ := unstructured.NestedString(csv.Object, "spec", "displayName"); csv.Object["status"] == nil && name == "broken" {
 			setStatus(ctx, csv, map[string]any{"phase": "Failed", "reason": "InstallCheckFailed", "message": "install timeout"})
@@ -68,7 +68,7 @@ func standInForOLM(ctx context.Context) {
 			setStatus(ctx, csv, map[string]any{"phase": "Succeeded"})
 		}
 	}
-	subscriptions, _ := sandbox.Read(ctx, olmRef("Subscription", "", ""), "")
+	subscriptions, _ := plane.Read(ctx, olmRef("Subscription", "", ""), "")
 	for _, s := range subscriptions {
 		if content := servedCatalog(ctx, s.GetNamespace()); content != nil {
 			resolve(ctx, s, content)
@@ -82,10 +82,10 @@ func resolve(ctx context.Context, s *unstructured.Unstructured, content *declcfg
 	if head.Replaces != installed {
 		return
 	}
-	_ = sandbox.CreateAll(ctx, namespace, fmt.Sprintf(`{apiVersion: operators.coreos.com/v1alpha1, kind: InstallPlan,
+	_ = plane.CreateAll(ctx, namespace, fmt.Sprintf(`{apiVersion: operators.coreos.com/v1alpha1, kind: InstallPlan,
   metadata: {name: %s, ownerReferences: [{apiVersion: operators.coreos.com/v1alpha1, kind: Subscription, name: %s, uid: %s}]},
   spec: {approval: Manual, approved: false, clusterServiceVersionNames: [%[1]s]}}`, head.Name, s.GetName(), s.GetUID()))
-	plan, _ := sandbox.Find(ctx, olmRef("InstallPlan", namespace, head.Name))
+	plan, _ := plane.Find(ctx, olmRef("InstallPlan", namespace, head.Name))
 	if plan == nil {
 		return
 	}
@@ -98,17 +98,17 @@ func resolve(ctx context.Context, s *unstructured.Unstructured, content *declcfg
 		setStatus(ctx, s, state)
 		return
 	}
-	b, err := bundle.Open(ctx, content.Bundles[0].Image, image.Registry{})
-	if _, failure := sandbox.Update(ctx, s, "status"); err != nil || failure != nil {
+	b, err := bundle.Open(ctx, content.Bundles[0].Image, oci.Registry{})
+	if _, failure := plane.Update(ctx, s, "status"); err != nil || failure != nil {
 		return
 	}
-	if old, _ := sandbox.Find(ctx, olmRef("ClusterServiceVersion", namespace, installed)); installed != "" && old != nil {
-		_ = sandbox.Delete(ctx, cluster.RefTo(old), old.GetUID())
+	if old, _ := plane.Find(ctx, olmRef("ClusterServiceVersion", namespace, installed)); installed != "" && old != nil {
+		_ = plane.Delete(ctx, kube.RefTo(old), old.GetUID())
 	}
 	for _, kind := range []string{"CustomResourceDefinition", "ClusterServiceVersion"} {
 		for _, object := range b.Objects {
-			if _, err := sandbox.Place(ctx, namespace, object.Unstructured); err == nil && object.GetKind() == kind {
-				_, _ = sandbox.Create(ctx, object.Unstructured)
+			if _, err := plane.Place(ctx, namespace, object.Unstructured); err == nil && object.GetKind() == kind {
+				_, _ = plane.Create(ctx, object.Unstructured)
 			}
 		}
 	}
@@ -117,11 +117,11 @@ func resolve(ctx context.Context, s *unstructured.Unstructured, content *declcfg
 func TestClusterCommands(t *testing.T) {
 	w, a, registry := newWorldWithoutRole(t), newAuthor(t), startRegistry(t)
 	a.run("cp " + root + "/test/e2e/testdata/olm/*.yaml ..")
-	on := " --kubeconfig " + sandbox.Kubeconfig + " -n " + w.ns
+	on := " --kubeconfig " + plane.Kubeconfig + " -n " + w.ns
 	first, second := a.pushBundle(registry, "1.0.0", "cat ../operator.yaml"), a.pushBundle(registry, "1.1.0", "cat ../operator.yaml")
 	broken := a.pushBundle(registry, "1.2.0", "sed 's/displayName: Shop/displayName: broken/' ../operator.yaml")
 	count := func(kind string) int {
-		found, err := sandbox.Read(t.Context(), olmRef(kind, w.ns, ""), "")
+		found, err := plane.Read(t.Context(), olmRef(kind, w.ns, ""), "")
 		w.must(err)
 		return len(found)
 	}
@@ -186,15 +186,15 @@ func TestScorecardRunsOwnImagesAsPods(t *testing.T) {
 	w.create(fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: $NS}, status: {
 	  addresses: [{type: InternalIP, address: 127.0.0.1}], daemonEndpoints: {kubeletEndpoint: {Port: %d}}}}`, server.Listener.Addr().(*net.TCPAddr).Port))
 	meanwhile(t, func(ctx context.Context) {
-		pods, _ := sandbox.Core.Pods(w.ns).List(ctx, metav1.ListOptions{})
+		pods, _ := plane.Core.Pods(w.ns).List(ctx, metav1.ListOptions{})
 		for _, pod := range pods.Items {
-			_ = sandbox.Core.Pods(w.ns).Bind(ctx, &corev1.Binding{ObjectMeta: pod.ObjectMeta, Target: corev1.ObjectReference{Name: w.ns}}, metav1.CreateOptions{})
+			_ = plane.Core.Pods(w.ns).Bind(ctx, &corev1.Binding{ObjectMeta: pod.ObjectMeta, Target: corev1.ObjectReference{Name: w.ns}}, metav1.CreateOptions{})
 		}
 	})
 	a.run(generateShop + " < " + root + `/test/e2e/testdata/olm/operator.yaml
 echo '{apiVersion: scorecard.operatorframework.io/v1alpha3, kind: Configuration, storage: {spec: {mountPath: {path: /out}}},
   stages: [{tests: [{image: example.com/mine:1, labels: {suite: custom, test: mine}}]}]}' > config.yaml`)
-	command := "opwright scorecard bundle -c config.yaml --kubeconfig " + sandbox.Kubeconfig + " -n " + w.ns
+	command := "opwright scorecard bundle -c config.yaml --kubeconfig " + plane.Kubeconfig + " -n " + w.ns
 	a.isRefused(command, "violates PodSecurity")
 	a.sees(command+" --pod-security restricted -w 1m && cat test-output/custom/mine/result.txt", "Name: mine", "State: pass", "kept")
 	w.equal("the pods left", len(w.list("Pod", "")), 0)

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 // A period short enough that many periodic passes fit into a rest.
@@ -28,7 +28,7 @@ func init() { lastPort.Store(int32(10000 + os.Getpid()%20*1000)) }
 func address() string { return fmt.Sprint("127.0.0.1:", lastPort.Add(1)) }
 
 type operator struct {
-	*testbed.Process
+	*sandbox.Process
 	w               *world
 	metrics, probes string
 }
@@ -49,7 +49,7 @@ func (w *world) start(flags ...string) *operator {
 		args = append(args, "--proxy-port=0")
 	}
 	var err error
-	o.Process, err = testbed.Run(w.command(append(args, flags...)...), sandbox.Dir)
+	o.Process, err = sandbox.Run(w.command(append(args, flags...)...), plane.Dir)
 	w.must(err)
 	w.operators = append(w.operators, o)
 	return o
@@ -109,7 +109,7 @@ func (o *operator) probed(want int, parts ...string) {
 	o.w.Helper()
 	var code int
 	var body string
-	err := testbed.Until(o.w.Context(), patience, func() (bool, error) {
+	err := sandbox.Until(o.w.Context(), patience, func() (bool, error) {
 		code, body = o.fetch("/readyz")
 		return code == want && !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(body, o.w.expand(part)) }), nil
 	})
@@ -139,14 +139,14 @@ func (o *operator) awaitPasses(more int) {
 	o.w.until("more passes", func() bool { return o.passes("") >= want })
 }
 
-func (w *world) requests() []testbed.Request {
+func (w *world) requests() []sandbox.Request {
 	requests, err := w.account.Requests()
 	w.must(err)
 	return requests
 }
 
-func (w *world) writes() []testbed.Request {
-	return slices.DeleteFunc(w.requests(), func(r testbed.Request) bool { return !r.Writes() || strings.HasSuffix(r.Resource, "reviews") })
+func (w *world) writes() []sandbox.Request {
+	return slices.DeleteFunc(w.requests(), func(r sandbox.Request) bool { return !r.Writes() || strings.HasSuffix(r.Resource, "reviews") })
 }
 
 // settles waits until the operator has asked nothing for a while.

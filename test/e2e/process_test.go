@@ -131,7 +131,7 @@ func TestProtectedMetrics(t *testing.T) {
 		defer reply.Body.Close()
 		return reply.StatusCode
 	}
-	w.until("an administrator may scrape", func() bool { return scrape(sandbox.Config.BearerToken) == http.StatusOK })
+	w.until("an administrator may scrape", func() bool { return scrape(plane.Config.BearerToken) == http.StatusOK })
 	w.equal("the answer to no token", scrape(""), http.StatusUnauthorized)
 	w.equal("the answer to an account without the right", scrape(config.BearerToken), http.StatusForbidden)
 }

@@ -11,12 +11,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 func TestSandboxReportsItsTrueVersion(t *testing.T) {
 	w := newWorld(t)
-	version, err := sandbox.Discovery.ServerVersion()
+	version, err := plane.Discovery.ServerVersion()
 	w.must(err)
 	module, err := os.ReadFile(filepath.Join(root, "sandbox", "go.mod"))
 	w.must(err)
@@ -31,14 +31,14 @@ func TestSandboxIsPrivateAndStopsCleanly(t *testing.T) {
 	defer os.RemoveAll(temporary)
 	cmd := exec.Command(program("opwright-sandbox"), "--kubeconfig", filepath.Join(temporary, "kubeconfig"))
 	cmd.Env = append(os.Environ(), "TMPDIR="+temporary)
-	second, err := testbed.Run(cmd, w.dir)
+	second, err := sandbox.Run(cmd, w.dir)
 	w.must(err)
 	defer second.Kill()
 	w.until("it is ready", func() bool { return strings.Contains(second.Output(), "No container runs") })
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(temporary, "kubeconfig"))
 	w.must(err)
 	w.contains("the address", config.Host, "https://127.0.0.1:")
-	for who, token := range map[string]string{"no credential": "", "another sandbox's credential": sandbox.Config.BearerToken} {
+	for who, token := range map[string]string{"no credential": "", "another sandbox's credential": plane.Config.BearerToken} {
 		stranger := rest.AnonymousClientConfig(config)
 		stranger.BearerToken = token
 		if _, err := kubernetes.NewForConfigOrDie(stranger).Discovery().ServerVersion(); err == nil {

@@ -112,7 +112,7 @@ func TestDevOnAGivenClusterRemovesOnlyItsOwn(t *testing.T) {
 	a := newAuthor(t)
 	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-system}}")
 	a.run(w.expand(initHelm + " --project-name $NS --group $NS --version v1 --kind Shop"))
-	dev := a.dev("opwright dev --kubeconfig " + sandbox.Kubeconfig)
+	dev := a.dev("opwright dev --kubeconfig " + plane.Kubeconfig)
 	dev.shows("shop-sample is Ready")
 	w.appears("Deployment default/shop-sample")
 

@@ -22,7 +22,7 @@ import (
 // compareFilters counts the reconciles of two controllers for Secrets, which share one manager.
 func (w *world) compareFilters(period time.Duration) (stock, ours *atomic.Int32) {
 	ctrl.SetLogger(logr.Discard())
-	manager, err := ctrl.NewManager(sandbox.Config, ctrl.Options{
+	manager, err := ctrl.NewManager(plane.Config, ctrl.Options{
 		Cache:      cache.Options{SyncPeriod: &period, DefaultNamespaces: map[string]cache.Config{w.ns: {}}},
 		Metrics:    metrics.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},

@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/yaml"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/status"
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/status"
 )
 
 const patience = 60 * time.Second
@@ -30,7 +30,7 @@ var worlds atomic.Int32
 type world struct {
 	*testing.T
 	ns, group, dir string
-	account        *testbed.Account
+	account        *sandbox.Account
 	// runtime is the program that start runs, and env what it adds to its environment.
 	runtime string
 	env     []string
@@ -51,7 +51,7 @@ func newWorldWithoutRole(t *testing.T) *world {
 	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")
 	w.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: operator}}")
 	var err error
-	w.account, err = sandbox.Account(t.Context(), w.ns, "operator")
+	w.account, err = plane.Account(t.Context(), w.ns, "operator")
 	w.must(err)
 	w.until("the namespace admits pods", func() bool { return w.get("ServiceAccount default") != nil })
 	t.Cleanup(w.close)
@@ -87,7 +87,7 @@ func (w *world) write(name, text string) {
 func (w *world) create(documents string) {
 	w.Helper()
 	// A stream that starts with a brace would be taken for JSON.
-	err := sandbox.CreateAll(w.Context(), w.ns, "---\n"+w.expand(documents))
+	err := plane.CreateAll(w.Context(), w.ns, "---\n"+w.expand(documents))
 	w.must(err)
 }
 
@@ -98,10 +98,10 @@ func (w *world) web(name, spec string, more ...string) {
 }
 
 // ref reads "Kind name" or "Kind namespace/name".
-func (w *world) ref(object string) cluster.Ref {
+func (w *world) ref(object string) kube.Ref {
 	w.Helper()
 	kind, name, _ := strings.Cut(w.expand(object), " ")
-	ref := cluster.Ref{APIVersion: "v1", Kind: kind, Name: name}
+	ref := kube.Ref{APIVersion: "v1", Kind: kind, Name: name}
 	if namespace, name, found := strings.Cut(name, "/"); found {
 		ref.Namespace, ref.Name = namespace, name
 	}
@@ -112,21 +112,21 @@ func (w *world) ref(object string) cluster.Ref {
 	}[kind]; known {
 		ref.APIVersion = version
 	}
-	ref, err := sandbox.Locate(ref, w.ns)
+	ref, err := plane.Locate(ref, w.ns)
 	w.must(err)
 	return ref
 }
 
 func (w *world) get(object string) *unstructured.Unstructured {
 	w.Helper()
-	found, err := sandbox.Find(w.Context(), w.ref(object))
+	found, err := plane.Find(w.Context(), w.ref(object))
 	w.must(err)
 	return found
 }
 
 func (w *world) list(kind, selector string) []*unstructured.Unstructured {
 	w.Helper()
-	found, err := sandbox.Read(w.Context(), w.ref(kind), selector)
+	found, err := plane.Read(w.Context(), w.ref(kind), selector)
 	w.must(err)
 	return found
 }
@@ -159,20 +159,20 @@ func (w *world) toJSON(text string) []byte {
 
 func (w *world) patch(object, patch string) {
 	w.Helper()
-	_, err := sandbox.Patch(w.Context(), w.ref(object), types.MergePatchType, w.toJSON(patch))
+	_, err := plane.Patch(w.Context(), w.ref(object), types.MergePatchType, w.toJSON(patch))
 	w.must(err)
 }
 
 // patchAs writes as another field manager would, to a subresource if one is named.
 func (w *world) patchAs(manager, object, subresource, patch string) {
 	w.Helper()
-	w.must(sandbox.Core.RESTClient().Patch(types.MergePatchType).AbsPath(w.url(object), subresource).
+	w.must(plane.Core.RESTClient().Patch(types.MergePatchType).AbsPath(w.url(object), subresource).
 		Param("fieldManager", manager).Body(w.toJSON(patch)).Do(w.Context()).Error())
 }
 
 func (w *world) url(object string) string {
 	ref := w.ref(object)
-	mapping, err := sandbox.Mapping(ref.GVK())
+	mapping, err := plane.Mapping(ref.GVK())
 	w.must(err)
 	prefix := "/apis/"
 	if ref.APIVersion == "v1" {
@@ -196,12 +196,12 @@ func (w *world) delete(object string) {
 
 func (w *world) deleteWith(policy metav1.DeletionPropagation, object string) {
 	w.Helper()
-	w.must(sandbox.Core.RESTClient().Delete().AbsPath(w.url(object)).Param("propagationPolicy", string(policy)).Do(w.Context()).Error())
+	w.must(plane.Core.RESTClient().Delete().AbsPath(w.url(object)).Param("propagationPolicy", string(policy)).Do(w.Context()).Error())
 }
 
 func (w *world) until(what string, holds func() bool) {
 	w.Helper()
-	if err := testbed.Until(w.Context(), patience, func() (bool, error) { return holds(), nil }); err != nil {
+	if err := sandbox.Until(w.Context(), patience, func() (bool, error) { return holds(), nil }); err != nil {
 		w.Fatalf("%s: %v", what, err)
 	}
 }
@@ -210,7 +210,7 @@ func (w *world) until(what string, holds func() bool) {
 func (w *world) becomes(object, path, want string) {
 	w.Helper()
 	var got string
-	if testbed.Until(w.Context(), patience, func() (bool, error) { got = w.field(object, path); return got == w.expand(want), nil }) != nil {
+	if sandbox.Until(w.Context(), patience, func() (bool, error) { got = w.field(object, path); return got == w.expand(want), nil }) != nil {
 		w.Fatalf("%s has %s = %q, want %q", object, path, got, want)
 	}
 }
@@ -281,7 +281,7 @@ func (w *world) reports(object, want string, parts ...string) {
 	w.Helper()
 	kind, _, _ := strings.Cut(want, "=")
 	var got status.Condition
-	err := testbed.Until(w.Context(), patience, func() (bool, error) {
+	err := sandbox.Until(w.Context(), patience, func() (bool, error) {
 		found := w.get(object)
 		if found == nil {
 			return false, nil
@@ -316,7 +316,7 @@ func (w *world) fight() {
 }
 
 func (w *world) events(reason string) (messages []string) {
-	events, err := sandbox.Core.Events(w.ns).List(w.Context(), metav1.ListOptions{})
+	events, err := plane.Core.Events(w.ns).List(w.Context(), metav1.ListOptions{})
 	w.must(err)
 	for _, e := range events.Items {
 		if reason == "" || e.Reason == reason {
@@ -333,7 +333,7 @@ func describeEvent(e corev1.Event) string {
 // tells waits for an event that has all these parts.
 func (w *world) tells(reason string, parts ...string) {
 	w.Helper()
-	err := testbed.Until(w.Context(), patience, func() (bool, error) {
+	err := sandbox.Until(w.Context(), patience, func() (bool, error) {
 		for _, message := range w.events(reason) {
 			found := true
 			for _, part := range parts {

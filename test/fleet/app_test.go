@@ -11,8 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/status"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/cluster"
+	"github.com/opwright/opwright/internal/kube/status"
 )
 
 // app is one resource, and what must hold of its objects whatever happens. The chart and the role make the same ones.
@@ -41,7 +42,7 @@ func (w *world) newApp(name string) *app {
 		},
 		Changed: func(types.NamespacedName, *struct{}, *struct{}) {}, Health: func() {},
 	})
-	go mirror.Run(w.Context(), sandbox.Client, cluster.Source{Ref: w.ref("Secret " + name)})
+	go mirror.Run(w.Context(), plane.Client, cluster.Source{Ref: w.ref("Secret " + name)})
 	_, err := mirror.Await(w.Context(), *patience)
 	w.must(err)
 	w.web(name, a.spec())
@@ -150,7 +151,7 @@ func (a *app) goes() {
 		for _, kind := range []string{"Secret", "ConfigMap", "Service", "Job"} {
 			for _, object := range a.list(kind, "") {
 				if name := object.GetName(); name == a.name || strings.HasPrefix(name, a.name+"-") || object.GetLabels()["name"] == a.name {
-					left = errors.Join(left, fmt.Errorf("%s is orphaned", cluster.RefTo(object)))
+					left = errors.Join(left, fmt.Errorf("%s is orphaned", kube.RefTo(object)))
 				}
 			}
 		}

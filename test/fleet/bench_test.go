@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/election"
+	"github.com/opwright/opwright/internal/kube/cluster"
+	"github.com/opwright/opwright/internal/runtime/election"
 )
 
 // Each benchmark is one long measurement, so they are run with -benchtime=1x.
@@ -50,7 +50,7 @@ func (w *world) census(kind string, state func(*unstructured.Unstructured) strin
 			}
 		},
 		Health: func() {},
-	}).Run(w.Context(), sandbox.Client, cluster.Source{Ref: w.ref(kind)})
+	}).Run(w.Context(), plane.Client, cluster.Source{Ref: w.ref(kind)})
 	return c
 }
 
@@ -70,7 +70,7 @@ func newCrowd(b *testing.B, runtime string, size int) *crowd {
 		c.project = "small"
 	}
 	workqueue.ParallelizeUntil(b.Context(), 8, size, func(i int) {
-		if err := sandbox.CreateAll(b.Context(), c.ns, "---\n"+webDocument(fmt.Sprint("r", i), plainSpec)); err != nil {
+		if err := plane.CreateAll(b.Context(), c.ns, "---\n"+webDocument(fmt.Sprint("r", i), plainSpec)); err != nil {
 			b.Error(err)
 		}
 	})

@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/opwright/opwright/internal/election"
+	"github.com/opwright/opwright/internal/runtime/election"
 )
 
 const outage = 15 * time.Second
@@ -182,7 +182,7 @@ type write struct {
 }
 
 func (w *world) auditedWrites() (writes []write) {
-	file, err := os.Open(sandbox.AuditLog())
+	file, err := os.Open(plane.AuditLog())
 	w.must(err)
 	defer file.Close()
 	for lines := bufio.NewScanner(file); lines.Scan(); {

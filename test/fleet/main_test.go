@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 var (
@@ -25,7 +25,7 @@ var (
 	patience = flag.Duration("patience", 4*time.Minute, "how long to wait for any one thing")
 	seed     = flag.Uint64("seed", 1, "chooses among faults")
 
-	sandbox *testbed.Sandbox
+	plane   *sandbox.Sandbox
 	root, _ = filepath.Abs("../..")
 
 	//go:embed testdata/cluster.yaml
@@ -49,13 +49,13 @@ func runOnSandbox(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(data)
-	if sandbox, err = testbed.Start(context.Background(), program("opwright-sandbox"), "--data-dir", data, "--port", freePort()); err != nil {
+	if plane, err = sandbox.Start(context.Background(), program("opwright-sandbox"), "--data-dir", data, "--port", freePort()); err != nil {
 		return 0, err
 	}
-	if err = sandbox.CreateAll(context.Background(), "", clusterSetUp); err == nil {
+	if err = plane.CreateAll(context.Background(), "", clusterSetUp); err == nil {
 		code = m.Run()
 	}
-	return code, errors.Join(err, sandbox.Stop())
+	return code, errors.Join(err, plane.Stop())
 }
 
 func program(name string) string { return filepath.Join(root, "bin", name) }

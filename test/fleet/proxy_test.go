@@ -37,11 +37,11 @@ type rule func(http.ResponseWriter, *http.Request) bool
 var silence = log.New(io.Discard, "", 0)
 
 func newProxy(r *replica) *proxy {
-	target, err := url.Parse(sandbox.Config.Host)
+	target, err := url.Parse(plane.Config.Host)
 	r.w.must(err)
 	upstream := httputil.NewSingleHostReverseProxy(target)
 	upstream.ErrorLog, upstream.ErrorHandler = silence, func(http.ResponseWriter, *http.Request, error) { hangUp() }
-	upstream.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(sandbox.Config))
+	upstream.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(plane.Config))
 	r.w.must(err)
 	p := &proxy{upstream: upstream, cut: func() {}}
 	p.cutWatches()

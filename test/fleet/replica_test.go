@@ -22,7 +22,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
 // Ports above those of test/e2e, and below those that the kernel hands out.
@@ -47,7 +47,7 @@ func freePort() string {
 type replica struct {
 	w                   *world
 	name, home, metrics string
-	account             *testbed.Account
+	account             *sandbox.Account
 	kubeconfig          string
 	flags, env          []string
 	// wrapper, if set, is a command that the operator's is given to.
@@ -56,7 +56,7 @@ type replica struct {
 	proxy *proxy
 
 	mu     sync.Mutex
-	lives  []*testbed.Process
+	lives  []*sandbox.Process
 	down   bool
 	closed bool
 }
@@ -64,11 +64,11 @@ type replica struct {
 func (w *world) newReplica(flags ...string) *replica {
 	r := &replica{w: w, name: fmt.Sprint(w.ns, "-", len(w.replicas)), flags: flags, down: true}
 	// A worker outlives its operator by a moment, so its folder goes only with the sandbox.
-	r.home = filepath.Join(sandbox.Dir, r.name)
+	r.home = filepath.Join(plane.Dir, r.name)
 	r.metrics = "127.0.0.1:" + freePort()
 	w.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: %s, namespace: %s}}", r.name, operators)
 	var err error
-	r.account, err = sandbox.Account(w.Context(), operators, r.name)
+	r.account, err = plane.Account(w.Context(), operators, r.name)
 	w.must(errors.Join(err, os.MkdirAll(r.tmp(), 0o700)))
 	r.kubeconfig, w.replicas = r.account.Kubeconfig, append(w.replicas, r)
 	w.Cleanup(r.close)
@@ -111,24 +111,24 @@ func (r *replica) start() {
 	if r.closed || !r.down {
 		return
 	}
-	if process, err := testbed.Run(r.command(), sandbox.Dir); err != nil {
+	if process, err := sandbox.Run(r.command(), plane.Dir); err != nil {
 		r.w.Error(err)
 	} else {
 		r.lives, r.down = append(r.lives, process), false
 	}
 }
 
-func (r *replica) kill() { r.end((*testbed.Process).Kill) }
+func (r *replica) kill() { r.end((*sandbox.Process).Kill) }
 
 func (r *replica) stop() {
-	r.end(func(p *testbed.Process) {
+	r.end(func(p *sandbox.Process) {
 		if err := p.Stop(); err != nil {
 			r.w.Errorf("stopping %s: %v", r.name, err)
 		}
 	})
 }
 
-func (r *replica) end(how func(*testbed.Process)) {
+func (r *replica) end(how func(*sandbox.Process)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.down {
@@ -144,7 +144,7 @@ func (r *replica) end(how func(*testbed.Process)) {
 	r.down = true
 }
 
-func (r *replica) process() *testbed.Process {
+func (r *replica) process() *sandbox.Process {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.lives[len(r.lives)-1]
@@ -231,10 +231,10 @@ func (r *replica) lastListing(kind string) (last listing) {
 	return last
 }
 
-func (r *replica) writes() []testbed.Request {
+func (r *replica) writes() []sandbox.Request {
 	requests, err := r.account.Requests()
 	r.w.must(err)
-	return slices.DeleteFunc(requests, func(q testbed.Request) bool { return !q.Writes() || q.Resource == "leases" })
+	return slices.DeleteFunc(requests, func(q sandbox.Request) bool { return !q.Writes() || q.Resource == "leases" })
 }
 
 // diskUse is the size of its temporary files.

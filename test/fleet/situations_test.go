@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/opwright/opwright/internal/status"
+	"github.com/opwright/opwright/internal/kube/status"
 )
 
 // expireWatches answers each watch that resumes as the server does once it has forgotten that position.
@@ -144,7 +144,7 @@ func TestAPIServerRestart(t *testing.T) {
 		a.greet("two")
 		injected.add(a.world, "API server killed")
 	}
-	if err := sandbox.Restart(t.Context()); err != nil {
+	if err := plane.Restart(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	for _, a := range apps {

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/testbed"
+	"github.com/opwright/opwright/internal/kit/sandbox"
+	"github.com/opwright/opwright/internal/kube"
 )
 
 const (
@@ -63,7 +63,7 @@ func (w *world) must(err error) {
 
 func (w *world) create(format string, args ...any) {
 	w.Helper()
-	w.must(sandbox.CreateAll(w.Context(), w.ns, "---\n"+fmt.Sprintf(format, args...)))
+	w.must(plane.CreateAll(w.Context(), w.ns, "---\n"+fmt.Sprintf(format, args...)))
 }
 
 func (w *world) web(name, spec string) {
@@ -81,9 +81,9 @@ var apiVersions = map[string]string{
 }
 
 // ref reads "Kind name" or "Kind".
-func (w *world) ref(object string) cluster.Ref {
+func (w *world) ref(object string) kube.Ref {
 	kind, name, _ := strings.Cut(object, " ")
-	ref := cluster.Ref{APIVersion: apiVersions[kind], Kind: kind, Namespace: w.ns, Name: name}
+	ref := kube.Ref{APIVersion: apiVersions[kind], Kind: kind, Namespace: w.ns, Name: name}
 	switch kind {
 	case "Lease":
 		ref.Namespace = operators
@@ -97,14 +97,14 @@ func (w *world) ref(object string) cluster.Ref {
 
 func (w *world) get(object string) *unstructured.Unstructured {
 	w.Helper()
-	found, err := sandbox.Find(w.Context(), w.ref(object))
+	found, err := plane.Find(w.Context(), w.ref(object))
 	w.must(err)
 	return found
 }
 
 func (w *world) list(kind, selector string) []*unstructured.Unstructured {
 	w.Helper()
-	found, err := sandbox.Read(w.Context(), w.ref(kind), selector)
+	found, err := plane.Read(w.Context(), w.ref(kind), selector)
 	w.must(err)
 	return found
 }
@@ -123,18 +123,18 @@ func (w *world) patch(object, format string, args ...any) {
 	w.Helper()
 	patch, err := yaml.YAMLToJSON(fmt.Appendf(nil, format, args...))
 	w.must(err)
-	_, err = sandbox.Patch(w.Context(), w.ref(object), types.MergePatchType, patch)
+	_, err = plane.Patch(w.Context(), w.ref(object), types.MergePatchType, patch)
 	w.must(err)
 }
 
 func (w *world) delete(object string) {
 	w.Helper()
-	w.must(sandbox.Delete(w.Context(), w.ref(object), w.get(object).GetUID()))
+	w.must(plane.Delete(w.Context(), w.ref(object), w.get(object).GetUID()))
 }
 
 func (w *world) deleteInForeground(name string) {
 	w.Helper()
-	w.must(sandbox.Core.RESTClient().Delete().AbsPath("/apis", apiVersions["Web"], "namespaces", w.ns, "webs", name).
+	w.must(plane.Core.RESTClient().Delete().AbsPath("/apis", apiVersions["Web"], "namespaces", w.ns, "webs", name).
 		Param("propagationPolicy", string(metav1.DeletePropagationForeground)).Do(w.Context()).Error())
 }
 
@@ -150,7 +150,7 @@ func (w *world) within(limit time.Duration, check func() error) {
 	for {
 		var complaint error
 		faults := w.faults.Load()
-		err := testbed.Until(w.Context(), limit, func() (bool, error) {
+		err := sandbox.Until(w.Context(), limit, func() (bool, error) {
 			if complaint = check(); complaint != nil {
 				time.Sleep(pause)
 			}

@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/yaml"
 
-	"github.com/opwright/opwright/internal/files"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/olm/descriptors"
-	"github.com/opwright/opwright/internal/project"
 )
 
 const (
@@ -40,7 +40,7 @@ type Options struct {
 }
 
 // Plan returns the base as it should be, and a kustomization for it if there is none.
-func Plan(p *project.Project, o Options) (files.Change, error) {
+func Plan(p *project.Project, o Options) (fsutil.Change, error) {
 	path := Path(o.Input, o.Package)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -61,8 +61,8 @@ func Plan(p *project.Project, o Options) (files.Change, error) {
 			return nil, err
 		}
 	}
-	change := files.Change{Path(o.Output, o.Package): d.bytes()}
-	if found, err := files.Read(o.Output, konfig.RecognizedKustomizationFileNames()...); err == nil && len(found) == 0 {
+	change := fsutil.Change{Path(o.Output, o.Package): d.bytes()}
+	if found, err := fsutil.Read(o.Output, konfig.RecognizedKustomizationFileNames()...); err == nil && len(found) == 0 {
 		change[filepath.Join(o.Output, "kustomization.yaml")] = kustomization(o)
 	}
 	return change, nil
@@ -91,7 +91,7 @@ func kustomization(o Options) []byte {
 	from, _ := filepath.Abs(o.Output)
 	for _, folder := range []string{"config/default", "config/samples", "config/scorecard"} {
 		to, _ := filepath.Abs(folder)
-		if relative, err := filepath.Rel(from, to); err == nil && files.Exists(folder) {
+		if relative, err := filepath.Rel(from, to); err == nil && fsutil.Exists(folder) {
 			resources = append(resources, relative)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	yamlnodes "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/yamledit"
 )
 

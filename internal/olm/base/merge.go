@@ -7,7 +7,7 @@ import (
 
 	yamlnodes "go.yaml.in/yaml/v3"
 
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/descriptors"
 	"github.com/opwright/opwright/internal/yamledit"
 	"github.com/opwright/opwright/trigger"

@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kit/project"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/crds"
 	"github.com/opwright/opwright/internal/olm/descriptors"
-	"github.com/opwright/opwright/internal/project"
 	"github.com/opwright/opwright/internal/yamledit"
 )
 
@@ -119,7 +119,7 @@ func (r *refresh) describe(api resource.Resource) error {
 		return err
 	case !api.HasAPI():
 		return nil
-	case api.Path == "" && files.Exists("watches.yaml"):
+	case api.Path == "" && fsutil.Exists("watches.yaml"):
 		return r.fromSchema(gvk) // a chart's kind in a hybrid project
 	case r.find(gvk) != nil:
 		r.Warn("there is no Go type for %s in %s, so its entry in the base stays as it is", gvk.Kind, gvk.GroupVersion())
@@ -144,7 +144,7 @@ func (r *refresh) readMarkers(api resource.Resource) (descriptors.Owned, error) 
 }
 
 func (r *refresh) loadFolders() error {
-	folders := slices.DeleteFunc([]string{"api", "apis", "pkg/apis"}, func(folder string) bool { return !files.Exists(folder) })
+	folders := slices.DeleteFunc([]string{"api", "apis", "pkg/apis"}, func(folder string) bool { return !fsutil.Exists(folder) })
 	if r.APIs != "" {
 		if _, err := os.Stat(r.APIs); err != nil {
 			return fmt.Errorf("--apis-dir: %w", err)

@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/base"
 	"github.com/opwright/opwright/internal/olm/crds"
 )
@@ -98,7 +98,7 @@ func Assemble(all []objects.Object, o Options) (*Assembled, error) {
 }
 
 func (a *assembly) findBase() (written *v1alpha1.ClusterServiceVersion, err error) {
-	if path := base.Path(a.Bases, a.Package); len(a.csvs) == 0 && files.Exists(path) {
+	if path := base.Path(a.Bases, a.Package); len(a.csvs) == 0 && fsutil.Exists(path) {
 		if a.csvs, err = objects.ReadFile(path); err != nil {
 			return nil, err
 		} else if len(a.csvs) == 0 {

@@ -10,8 +10,8 @@ import (
 	"github.com/operator-framework/api/pkg/apis/scorecard/v1alpha3"
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/base"
 	"github.com/opwright/opwright/internal/olm/crds"
 )
@@ -21,7 +21,7 @@ type Warn = func(format string, args ...any)
 
 // Kinds are those that OLM installs from a bundle's files.
 var Kinds = []string{
-	base.Kind, cluster.CRDKind, "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount", "Service", "ConfigMap", "Secret",
+	base.Kind, kube.CRDKind, "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount", "Service", "ConfigMap", "Secret",
 	"PodDisruptionBudget", "PriorityClass", "NetworkPolicy", "VerticalPodAutoscaler", "PrometheusRule", "ServiceMonitor", "PodMonitor",
 	"ConsoleYAMLSample", "ConsoleQuickStart", "ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin",
 }
@@ -77,14 +77,14 @@ func sortInput(all []objects.Object, warn Warn) (in *input, err error) {
 
 // withoutRepeats merges identical objects. Two different Deployments or CRDs of one name are ambiguous.
 func withoutRepeats(all []objects.Object) (distinct []objects.Object, err error) {
-	seen := map[cluster.Ref][]objects.Object{}
+	seen := map[kube.Ref][]objects.Object{}
 	for _, object := range all {
-		ref := cluster.RefTo(object.Unstructured)
+		ref := kube.RefTo(object.Unstructured)
 		ref.Namespace = ""
 		if slices.ContainsFunc(seen[ref], func(other objects.Object) bool { return reflect.DeepEqual(other.Object, object.Object) }) {
 			continue
 		}
-		if len(seen[ref]) > 0 && (ref.Kind == cluster.CRDKind || ref.Kind == "Deployment") {
+		if len(seen[ref]) > 0 && (ref.Kind == kube.CRDKind || ref.Kind == "Deployment") {
 			return nil, object.Errorf("it differs from the one at %s: keep one of them", seen[ref][0].Where)
 		}
 		if ref.Name == "" && (ref.Kind == "Deployment" || slices.Contains(Kinds, ref.Kind)) {

@@ -16,16 +16,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/image"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kube/objects"
+	"github.com/opwright/opwright/internal/oci"
 	"github.com/opwright/opwright/internal/olm/base"
 	"github.com/opwright/opwright/internal/olm/crds"
 )
 
 // Bundle is one that was read from a folder or an image.
 type Bundle struct {
-	Files       files.Tree
+	Files       fsutil.Tree
 	Annotations map[string]string
 	Objects     []objects.Object
 	CSV         *v1alpha1.ClusterServiceVersion
@@ -38,18 +38,18 @@ type Bundle struct {
 var Folders = []string{"manifests", "metadata", "tests"}
 
 // Fetch reads the files of a bundle's folder, image archive or image. Only of an image does it return the name.
-func Fetch(ctx context.Context, source string, registry image.Registry) (tree files.Tree, imageName string, err error) {
+func Fetch(ctx context.Context, source string, registry oci.Registry) (tree fsutil.Tree, imageName string, err error) {
 	info, err := os.Stat(source)
 	switch {
 	case err == nil && info.IsDir():
-		tree, err = files.Read(source, Folders...)
+		tree, err = fsutil.Read(source, Folders...)
 		annotations, _ := ParseAnnotations("", tree[AnnotationsFile])
 		if folder := path.Clean(cmp.Or(annotations[ManifestsKey], Folders[0])); err == nil && folder != Folders[0] && !strings.HasPrefix(folder, "..") {
-			tree, err = files.Read(source, append([]string{folder}, Folders...)...)
+			tree, err = fsutil.Read(source, append([]string{folder}, Folders...)...)
 		}
 		return tree, "", err
 	case err == nil:
-		tree, err = image.ArchiveFiles(source)
+		tree, err = oci.ArchiveFiles(source)
 		return tree, "", err
 	case !strings.ContainsAny(source, "/:") || strings.HasPrefix(source, ".") || path.IsAbs(source):
 		return nil, "", fmt.Errorf("there is no bundle: %w", err)
@@ -59,16 +59,16 @@ func Fetch(ctx context.Context, source string, registry image.Registry) (tree fi
 }
 
 // Open fetches and parses a bundle.
-func Open(ctx context.Context, source string, registry image.Registry) (*Bundle, error) {
+func Open(ctx context.Context, source string, registry oci.Registry) (*Bundle, error) {
 	return open(ctx, source, registry, Parse)
 }
 
 // OpenMetadata is Open for a caller that needs only the files and annotations.
-func OpenMetadata(ctx context.Context, source string, registry image.Registry) (*Bundle, error) {
+func OpenMetadata(ctx context.Context, source string, registry oci.Registry) (*Bundle, error) {
 	return open(ctx, source, registry, parseMetadata)
 }
 
-func open(ctx context.Context, source string, registry image.Registry, parse func(files.Tree) (*Bundle, error)) (*Bundle, error) {
+func open(ctx context.Context, source string, registry oci.Registry, parse func(fsutil.Tree) (*Bundle, error)) (*Bundle, error) {
 	tree, imageName, err := Fetch(ctx, source, registry)
 	if err != nil {
 		return nil, err
@@ -82,16 +82,16 @@ func open(ctx context.Context, source string, registry image.Registry, parse fun
 }
 
 // Parse needs no more of a bundle than that it can be read.
-func Parse(tree files.Tree) (*Bundle, error) {
+func Parse(tree fsutil.Tree) (*Bundle, error) {
 	b, err := parseMetadata(tree)
 	if err != nil {
 		return nil, err
 	}
 	folder := cmp.Or(b.Annotations[ManifestsKey], Folders[0])
-	return b, b.readManifests(folder, files.Below(tree, folder))
+	return b, b.readManifests(folder, fsutil.Below(tree, folder))
 }
 
-func parseMetadata(tree files.Tree) (b *Bundle, err error) {
+func parseMetadata(tree fsutil.Tree) (b *Bundle, err error) {
 	if tree[AnnotationsFile] == nil {
 		return nil, errors.New(AnnotationsFile + " is missing: give the folder that has manifests/ and metadata/")
 	}
@@ -100,8 +100,8 @@ func parseMetadata(tree files.Tree) (b *Bundle, err error) {
 	return b, err
 }
 
-func (b *Bundle) readManifests(folder string, tree files.Tree) (err error) {
-	names := files.Names(tree)
+func (b *Bundle) readManifests(folder string, tree fsutil.Tree) (err error) {
+	names := fsutil.Names(tree)
 	found := make([][]objects.Object, len(names))
 	var parsing errgroup.Group
 	for i, name := range names {
@@ -156,6 +156,6 @@ func (b *Bundle) Supports(mode v1alpha1.InstallModeType) bool {
 }
 
 // AsImage carries its files, with its annotations as labels.
-func (b *Bundle) AsImage() image.Data {
-	return image.Data{Folder: "/", Files: b.Files, Labels: b.Annotations}
+func (b *Bundle) AsImage() oci.Data {
+	return oci.Data{Folder: "/", Files: b.Files, Labels: b.Annotations}
 }

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/base"
 )
 
@@ -28,7 +28,7 @@ var generatedName = regexp.MustCompile(`^.+(\.clusterserviceversion|_v\d\w*_[a-z
 func fileName(object *unstructured.Unstructured) string {
 	gvk := object.GroupVersionKind()
 	parts := []string{object.GetName(), gvk.Group, gvk.Version, strings.ToLower(gvk.Kind)}
-	if plural, group, _ := strings.Cut(object.GetName(), "."); gvk.Kind == cluster.CRDKind {
+	if plural, group, _ := strings.Cut(object.GetName(), "."); gvk.Kind == kube.CRDKind {
 		parts = []string{group, plural}
 	}
 	return url.PathEscape(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "_")) + ".yaml"
@@ -45,7 +45,7 @@ func (a *Assembled) Stream() ([]byte, error) {
 	return objects.Stream(all)
 }
 
-func (a *Assembled) manifests() (files.Tree, error) {
+func (a *Assembled) manifests() (fsutil.Tree, error) {
 	named := map[string]*unstructured.Unstructured{a.csvFile(): a.CSV}
 	for _, object := range a.Others {
 		name := fileName(object.Unstructured)
@@ -61,7 +61,7 @@ func (a *Assembled) manifests() (files.Tree, error) {
 		texts[name] = text
 		encoding.Go(func() (err error) { *text, err = yaml.Marshal(object.Object); return err })
 	}
-	err, tree := encoding.Wait(), files.Tree{}
+	err, tree := encoding.Wait(), fsutil.Tree{}
 	for name, text := range texts {
 		tree[name] = *text
 	}
@@ -69,7 +69,7 @@ func (a *Assembled) manifests() (files.Tree, error) {
 }
 
 // planManifests replaces the manifests in a folder. Files that a person named stay.
-func (a *Assembled) planManifests(change files.Change, folder string) error {
+func (a *Assembled) planManifests(change fsutil.Change, folder string) error {
 	if err := a.compareWithOld(filepath.Join(folder, a.csvFile())); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (a *Assembled) compareWithOld(path string) error {
 }
 
 // PlanBundle writes the manifests and the scorecard's configuration into a bundle's folder.
-func (a *Assembled) PlanBundle(change files.Change, folder string) (err error) {
+func (a *Assembled) PlanBundle(change fsutil.Change, folder string) (err error) {
 	if a.Scorecard != nil {
 		change[filepath.Join(folder, ScorecardConfig)], err = yaml.Marshal(a.Scorecard.Object)
 	}

@@ -14,8 +14,8 @@ import (
 	yamlnodes "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/yamledit"
 )
 
@@ -61,12 +61,12 @@ func (m Metadata) pairs(scorecard bool) []pair {
 }
 
 // Plan writes both files for the bundle in a folder, with whatever people have added to them.
-func (m Metadata) Plan(change files.Change, folder, dockerfile string) error {
+func (m Metadata) Plan(change fsutil.Change, folder, dockerfile string) error {
 	if len(m.Channels) == 0 || slices.Contains(m.Channels, "") {
 		return fmt.Errorf("--channels is %q: give names with commas between them", strings.Join(m.Channels, ","))
 	}
 	path, scorecard := filepath.Join(folder, AnnotationsFile), filepath.Join(folder, ScorecardConfig)
-	hasTests := change[scorecard] != nil || files.Exists(scorecard)
+	hasTests := change[scorecard] != nil || fsutil.Exists(scorecard)
 	pairs := m.pairs(hasTests)
 	old, _ := os.ReadFile(path)
 	added, err := ParseAnnotations(path, old)

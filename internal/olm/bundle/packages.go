@@ -12,8 +12,8 @@ import (
 	"github.com/operator-framework/api/pkg/manifests"
 	"sigs.k8s.io/yaml"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/base"
 )
 
@@ -41,7 +41,7 @@ type PackageOptions struct {
 }
 
 // PlanPackage writes the version's folder and the package's file.
-func (a *Assembled) PlanPackage(o PackageOptions) (files.Change, error) {
+func (a *Assembled) PlanPackage(o PackageOptions) (fsutil.Change, error) {
 	name := a.options.Package + packageSuffix
 	p, err := readPackageFile(filepath.Join(o.Input, name))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -58,7 +58,7 @@ func (a *Assembled) PlanPackage(o PackageOptions) (files.Change, error) {
 			p.DefaultChannelName = o.Channel
 		}
 	}
-	change, folder := files.Change{}, filepath.Join(o.Output, a.options.Version)
+	change, folder := fsutil.Change{}, filepath.Join(o.Output, a.options.Version)
 	if change[filepath.Join(o.Output, name)], err = yaml.Marshal(p); err != nil {
 		return nil, err
 	} else if o.OnlyCSV {
@@ -79,18 +79,18 @@ type Version struct {
 func (v Version) Home(output string) string { return filepath.Join(output, "bundle-"+v.Folder) }
 
 // Plan writes it as a bundle.
-func (v Version) Plan(change files.Change, output string) error {
+func (v Version) Plan(change fsutil.Change, output string) error {
 	folder := filepath.Join(v.Home(output), Folder)
 	return errors.Join(change.Add(folder, v.Files), v.Metadata.Plan(change, folder, filepath.Join(v.Home(output), Dockerfile)))
 }
 
 // ReadPackage returns the versions of package manifests. A channel's head gets its channels, and any other the default one.
 func ReadPackage(folder string) (all []Version, err error) {
-	tree, err := files.Read(folder, ".")
+	tree, err := fsutil.Read(folder, ".")
 	if err != nil {
 		return nil, err
 	}
-	names := slices.DeleteFunc(files.Names(tree), func(name string) bool {
+	names := slices.DeleteFunc(fsutil.Names(tree), func(name string) bool {
 		matches, _ := filepath.Match("*package.yaml", name)
 		return !matches
 	})
@@ -107,7 +107,7 @@ func ReadPackage(folder string) (all []Version, err error) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		if entry.IsDir() && entry.Name()[0] != '.' {
-			v, err := readVersion(filepath.Join(folder, entry.Name()), files.Below(tree, entry.Name()), p)
+			v, err := readVersion(filepath.Join(folder, entry.Name()), fsutil.Below(tree, entry.Name()), p)
 			if all = append(all, v); err != nil {
 				return nil, err
 			}
@@ -119,9 +119,9 @@ func ReadPackage(folder string) (all []Version, err error) {
 	return all, nil
 }
 
-func readVersion(folder string, tree files.Tree, p manifests.PackageManifest) (Version, error) {
-	v := Version{&Bundle{Files: files.Tree{}}, filepath.Base(folder), Metadata{Package: p.PackageName, DefaultChannel: p.DefaultChannelName, Layout: "unknown"}}
-	for _, name := range files.Names(tree) {
+func readVersion(folder string, tree fsutil.Tree, p manifests.PackageManifest) (Version, error) {
+	v := Version{&Bundle{Files: fsutil.Tree{}}, filepath.Base(folder), Metadata{Package: p.PackageName, DefaultChannel: p.DefaultChannelName, Layout: "unknown"}}
+	for _, name := range fsutil.Names(tree) {
 		if found, _ := objects.Parse(name, tree[name]); len(found) == 1 && found[0].GetKind() == "Configuration" {
 			v.Files[ScorecardConfig] = tree[name]
 			delete(tree, name)

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/kube/objects"
 )
 
 // SuggestedNamespace is the annotation in which a CSV names the namespace that it is meant for.

@@ -10,8 +10,8 @@ import (
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"sigs.k8s.io/yaml"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/crds"
 )
 
@@ -46,7 +46,7 @@ func (b *Bundle) Properties() ([]property.Property, error) {
 }
 
 func (b *Bundle) declaredProperties() (all []property.Property, err error) {
-	for _, name := range files.Names(b.Files) {
+	for _, name := range fsutil.Names(b.Files) {
 		if !strings.HasPrefix(name, "metadata/") || name == AnnotationsFile || !objects.IsManifest(name) {
 			continue
 		}

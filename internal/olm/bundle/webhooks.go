@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/kube/objects"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"github.com/operator-framework/operator-registry/alpha/declcfg"
 	yamlnodes "go.yaml.in/yaml/v3"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/yamledit"
 )
 
@@ -41,7 +41,7 @@ type part struct {
 // Load reads a folder as OLM does. One that is missing is empty.
 func Load(folder string) (*Catalog, error) {
 	c := &Catalog{folder: folder, homes: map[identity]string{}}
-	if !files.Exists(folder) {
+	if !fsutil.Exists(folder) {
 		return c, nil
 	}
 	err := declcfg.WalkFS(os.DirFS(folder), func(path string, found *declcfg.DeclarativeConfig, err error) error {
@@ -76,7 +76,7 @@ func (c *Catalog) Validate() error {
 
 // Save writes what has changed into the files where it stood, and what is new beside its package.
 func (c *Catalog) Save() error {
-	change := files.Change{}
+	change := fsutil.Change{}
 	for _, p := range c.changed {
 		home, known := c.homes[p.identity]
 		if owner := cmp.Or(p.pkg, p.name); !known {

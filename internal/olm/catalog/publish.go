@@ -10,9 +10,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/image"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kube/objects"
+	"github.com/opwright/opwright/internal/oci"
 	"github.com/opwright/opwright/internal/olm/bundle"
 )
 
@@ -21,15 +21,15 @@ const configs = "/configs"
 type object = map[string]any
 
 // Image has the catalog's files. On a base that has opm, it also serves them.
-func (c *Catalog) Image(base string) (d image.Data, err error) {
+func (c *Catalog) Image(base string) (d oci.Data, err error) {
 	if err := c.Validate(); err != nil {
 		return d, err
 	}
-	d = image.Data{Base: base, Folder: configs, Labels: map[string]string{"operators.operatorframework.io.index.configs.v1": configs}}
+	d = oci.Data{Base: base, Folder: configs, Labels: map[string]string{"operators.operatorframework.io.index.configs.v1": configs}}
 	if base != "" {
 		d.Command = []string{"serve", configs}
 	}
-	d.Files, err = files.Read(c.folder, ".")
+	d.Files, err = fsutil.Read(c.folder, ".")
 	return d, err
 }
 

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/objects"
 )
 
 // Schema describes one value.
@@ -24,7 +24,7 @@ type List []*v1.CustomResourceDefinition
 // Collect takes the CRDs from among objects.
 func Collect(all []objects.Object) (list List, err error) {
 	for _, object := range all {
-		if object.GetKind() == cluster.CRDKind {
+		if object.GetKind() == kube.CRDKind {
 			crd, err := read(object)
 			if err != nil {
 				return nil, err

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
 
-	"github.com/opwright/opwright/internal/files"
+	"github.com/opwright/opwright/internal/fsutil"
 )
 
 const fuzzedTypes = `// +groupName=a.example.com
@@ -29,7 +29,7 @@ func FuzzMarkers(f *testing.F) {
 	f.Add(`resources={{Pod}}`, `type=status,xDescriptors=a;b`)
 	f.Add(`resources={{`, `type="`)
 	folder := f.TempDir()
-	if err := files.Write(folder, files.Tree{"go.mod": []byte("module a\n"), "types.go": []byte("package v1\n")}); err != nil {
+	if err := fsutil.Write(folder, fsutil.Tree{"go.mod": []byte("module a\n"), "types.go": []byte("package v1\n")}); err != nil {
 		f.Fatal(err)
 	}
 	// Listing a package starts the go command, so it is done once.

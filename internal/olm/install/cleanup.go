@@ -12,8 +12,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/target"
+	"github.com/opwright/opwright/internal/kit/connect"
+	"github.com/opwright/opwright/internal/kube"
 )
 
 // Removal says how far Cleanup goes.
@@ -60,7 +60,7 @@ func (r *Run) Cleanup(ctx context.Context, o Removal) error {
 
 // removeOperator takes the CRDs first, while the operator can still finalize their objects.
 func (r *Run) removeOperator(ctx context.Context, s *v1alpha1.Subscription, o Removal) error {
-	var csvs, doomed []cluster.Ref
+	var csvs, doomed []kube.Ref
 	for _, name := range slices.Compact([]string{s.Status.InstalledCSV, cmp.Or(s.Status.CurrentCSV, s.Spec.StartingCSV)}) {
 		if name != "" {
 			csvs = append(csvs, r.olm(v1alpha1.ClusterServiceVersionKind, name))
@@ -73,7 +73,7 @@ func (r *Run) removeOperator(ctx context.Context, s *v1alpha1.Subscription, o Re
 		}
 	}
 	// The Subscription names the rest, so it outlasts the step that may take long.
-	for _, ref := range slices.Concat(doomed, []cluster.Ref{r.olm(v1alpha1.SubscriptionKind, s.Name)}, csvs) {
+	for _, ref := range slices.Concat(doomed, []kube.Ref{r.olm(v1alpha1.SubscriptionKind, s.Name)}, csvs) {
 		if err := r.Remove(ctx, ref); err != nil {
 			return err
 		}
@@ -81,10 +81,10 @@ func (r *Run) removeOperator(ctx context.Context, s *v1alpha1.Subscription, o Re
 	return nil
 }
 
-func (r *Run) deletableCRDs(ctx context.Context, s *v1alpha1.Subscription, ours []cluster.Ref, withObjects bool) (doomed []cluster.Ref, err error) {
+func (r *Run) deletableCRDs(ctx context.Context, s *v1alpha1.Subscription, ours []kube.Ref, withObjects bool) (doomed []kube.Ref, err error) {
 	everywhere := r.olm(v1alpha1.ClusterServiceVersionKind, "")
 	everywhere.Namespace = ""
-	all, err := target.List[v1alpha1.ClusterServiceVersion](ctx, r.Cluster, everywhere, "!"+v1alpha1.CopiedLabelKey)
+	all, err := connect.List[v1alpha1.ClusterServiceVersion](ctx, r.Cluster, everywhere, "!"+v1alpha1.CopiedLabelKey)
 	if err != nil {
 		return nil, fmt.Errorf("finding out who else uses the CRDs, which --delete-crds=false skips: %w", err)
 	}
@@ -121,13 +121,13 @@ func (r *Run) deletableCRDs(ctx context.Context, s *v1alpha1.Subscription, ours 
 }
 
 func (r *Run) countObjects(ctx context.Context, name string) (int, error) {
-	crd, err := target.Get[apiextensionsv1.CustomResourceDefinition](ctx, r.Cluster, crdRef(name))
+	crd, err := connect.Get[apiextensionsv1.CustomResourceDefinition](ctx, r.Cluster, crdRef(name))
 	if crd == nil {
 		return 0, err
 	}
 	for _, version := range crd.Spec.Versions {
 		if version.Served {
-			found, err := r.Read(ctx, cluster.Ref{APIVersion: crd.Spec.Group + "/" + version.Name, Kind: crd.Spec.Names.Kind}, "")
+			found, err := r.Read(ctx, kube.Ref{APIVersion: crd.Spec.Group + "/" + version.Name, Kind: crd.Spec.Names.Kind}, "")
 			return len(found), err
 		}
 	}
@@ -136,7 +136,7 @@ func (r *Run) countObjects(ctx context.Context, name string) (int, error) {
 
 // removeUnused takes the catalogs and the group, unless another Subscription needs them.
 func (r *Run) removeUnused(ctx context.Context, group, hadSubscription bool) error {
-	left, err := target.List[v1alpha1.Subscription](ctx, r.Cluster, r.olm(v1alpha1.SubscriptionKind, ""), "")
+	left, err := connect.List[v1alpha1.Subscription](ctx, r.Cluster, r.olm(v1alpha1.SubscriptionKind, ""), "")
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/target"
+	"github.com/opwright/opwright/internal/kit/connect"
+	"github.com/opwright/opwright/internal/kube"
 )
 
 // follow approves the plan for a CSV, and waits until that has succeeded.
@@ -35,7 +35,7 @@ func (r *Run) advancePlan(ctx context.Context, csv string) (string, error) {
 	}
 	var plan *v1alpha1.InstallPlan
 	if s.Status.InstallPlanRef != nil {
-		plan, err = target.Get[v1alpha1.InstallPlan](ctx, r.Cluster, r.olm(v1alpha1.InstallPlanKind, s.Status.InstallPlanRef.Name))
+		plan, err = connect.Get[v1alpha1.InstallPlan](ctx, r.Cluster, r.olm(v1alpha1.InstallPlanKind, s.Status.InstallPlanRef.Name))
 	}
 	if plan == nil || !slices.Contains(plan.Spec.ClusterServiceVersionNames, csv) {
 		return r.subscriptionObstacle(ctx, s), err
@@ -75,7 +75,7 @@ func (r *Run) subscriptionObstacle(ctx context.Context, s *v1alpha1.Subscription
 			reasons = append(reasons, string(condition.Type), condition.Message)
 		}
 	}
-	source, _ := target.Get[v1alpha1.CatalogSource](ctx, r.Cluster, r.olm(v1alpha1.CatalogSourceKind, r.catalogName()))
+	source, _ := connect.Get[v1alpha1.CatalogSource](ctx, r.Cluster, r.olm(v1alpha1.CatalogSourceKind, r.catalogName()))
 	if source == nil || source.Status.GRPCConnectionState == nil {
 		reasons = append(reasons, "OLM's catalog-operator has not connected to the catalog")
 	} else if state := source.Status.GRPCConnectionState.LastObservedState; state != "READY" {
@@ -84,9 +84,9 @@ func (r *Run) subscriptionObstacle(ctx context.Context, s *v1alpha1.Subscription
 	return join(reasons)
 }
 
-func awaitCSV(ctx context.Context, c *target.Cluster, ref cluster.Ref) error {
+func awaitCSV(ctx context.Context, c *connect.Cluster, ref kube.Ref) error {
 	return c.Await(ctx, ref.String(), func() (string, error) {
-		csv, err := target.Get[v1alpha1.ClusterServiceVersion](ctx, c, ref)
+		csv, err := connect.Get[v1alpha1.ClusterServiceVersion](ctx, c, ref)
 		if csv == nil {
 			return "it does not exist", err
 		} else if csv.Status.Phase == v1alpha1.CSVPhaseSucceeded {
@@ -108,10 +108,10 @@ func awaitCSV(ctx context.Context, c *target.Cluster, ref cluster.Ref) error {
 	})
 }
 
-func podsObstacle(ctx context.Context, c *target.Cluster, namespace string, selector *metav1.LabelSelector) string {
-	pods, _ := target.List[corev1.Pod](ctx, c, cluster.Ref{APIVersion: "v1", Kind: "Pod", Namespace: namespace}, metav1.FormatLabelSelector(selector))
+func podsObstacle(ctx context.Context, c *connect.Cluster, namespace string, selector *metav1.LabelSelector) string {
+	pods, _ := connect.List[corev1.Pod](ctx, c, kube.Ref{APIVersion: "v1", Kind: "Pod", Namespace: namespace}, metav1.FormatLabelSelector(selector))
 	for _, pod := range pods {
-		if obstacle := target.PodObstacle(pod); obstacle != "" {
+		if obstacle := connect.PodObstacle(pod); obstacle != "" {
 			return obstacle
 		}
 	}

@@ -9,12 +9,12 @@ import (
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
-	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/kit/connect"
+	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/olm/bundle"
-	"github.com/opwright/opwright/internal/target"
 )
 
-func (r *Run) group(name string) cluster.Ref {
+func (r *Run) group(name string) kube.Ref {
 	return r.Ref(operatorsv1.GroupVersion.String(), operatorsv1.OperatorGroupKind, name)
 }
 
@@ -55,7 +55,7 @@ func supports(b *bundle.Bundle, own string, targets []string) error {
 
 // ensureGroup takes the namespace's OperatorGroup if it suits, since there can be only one.
 func (r *Run) ensureGroup(ctx context.Context, b *bundle.Bundle, targets []string, asked bool) error {
-	groups, err := target.List[operatorsv1.OperatorGroup](ctx, r.Cluster, r.group(""), "")
+	groups, err := connect.List[operatorsv1.OperatorGroup](ctx, r.Cluster, r.group(""), "")
 	switch {
 	case err != nil:
 		return err

@@ -16,21 +16,21 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/dependents"
-	"github.com/opwright/opwright/internal/objects"
-	"github.com/opwright/opwright/internal/target"
+	"github.com/opwright/opwright/internal/kit/connect"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/objects"
+	"github.com/opwright/opwright/internal/kube/status"
 	"github.com/opwright/opwright/trigger"
 )
 
 const packageServer = "packageserver"
 
 // OLM is its installation in the cluster's namespace.
-type OLM struct{ *target.Cluster }
+type OLM struct{ *connect.Cluster }
 
 // Version is empty where OLM is not installed.
 func (o OLM) Version(ctx context.Context) (string, error) {
-	csv, err := target.Get[v1alpha1.ClusterServiceVersion](ctx, o.Cluster, o.Ref(v1alpha1.SchemeGroupVersion.String(), v1alpha1.ClusterServiceVersionKind, packageServer))
+	csv, err := connect.Get[v1alpha1.ClusterServiceVersion](ctx, o.Cluster, o.Ref(v1alpha1.SchemeGroupVersion.String(), v1alpha1.ClusterServiceVersionKind, packageServer))
 	if csv == nil {
 		return "", err
 	}
@@ -38,8 +38,8 @@ func (o OLM) Version(ctx context.Context) (string, error) {
 }
 
 // refOf moves what a release has in the namespace olm into ours.
-func (o OLM) refOf(object objects.Object) cluster.Ref {
-	ref := cluster.RefTo(object.Unstructured)
+func (o OLM) refOf(object objects.Object) kube.Ref {
+	ref := kube.RefTo(object.Unstructured)
 	if ref.Namespace == "olm" {
 		ref.Namespace = o.Namespace
 	} else if ref.Kind == "Namespace" && ref.Name == "olm" {
@@ -51,7 +51,7 @@ func (o OLM) refOf(object objects.Object) cluster.Ref {
 // Install creates what is missing, so it also finishes an attempt that was interrupted.
 func (o OLM) Install(ctx context.Context, release []objects.Object) error {
 	// On OpenShift, for one, it has another namespace, and a second one would fight it.
-	others, err := o.Read(ctx, cluster.Ref{APIVersion: "apps/v1", Kind: "Deployment"}, "app=olm-operator")
+	others, err := o.Read(ctx, kube.Ref{APIVersion: "apps/v1", Kind: "Deployment"}, "app=olm-operator")
 	if err != nil || slices.ContainsFunc(others, func(d *unstructured.Unstructured) bool { return d.GetNamespace() != o.Namespace }) {
 		return cmp.Or(err, errors.New("OLM is installed already, in another namespace"))
 	}
@@ -85,7 +85,7 @@ func (o OLM) awaitPrograms(ctx context.Context, release []objects.Object) (err e
 }
 
 // obstacle says what is wrong with one of OLM's objects, if anything.
-func (o OLM) obstacle(ctx context.Context, ref cluster.Ref) (string, error) {
+func (o OLM) obstacle(ctx context.Context, ref kube.Ref) (string, error) {
 	live, err := o.Find(ctx, ref)
 	if live == nil {
 		return "missing", err
@@ -94,7 +94,7 @@ func (o OLM) obstacle(ctx context.Context, ref cluster.Ref) (string, error) {
 		message, _, _ := unstructured.NestedString(live.Object, "status", "message")
 		return join([]string{cmp.Or(phase, "not taken up"), message}), nil
 	}
-	obstacle := dependents.Feed{}.Reduce(live, "").NotReady
+	obstacle := status.NotReady(live)
 	if deployment := (&appsv1.Deployment{}); obstacle != "" && ref.Kind == "Deployment" && objects.Convert(live.Object, deployment) == nil {
 		obstacle = join([]string{obstacle, podsObstacle(ctx, o.Cluster, ref.Namespace, deployment.Spec.Selector)})
 	}
@@ -124,17 +124,17 @@ func (o OLM) Status(ctx context.Context, release []objects.Object, out io.Writer
 
 // Uninstall refuses while OLM runs other operators, which would go with its CRDs.
 func (o OLM) Uninstall(ctx context.Context, release []objects.Object) error {
-	csvs, err := o.Read(ctx, cluster.Ref{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: v1alpha1.ClusterServiceVersionKind}, "!"+v1alpha1.CopiedLabelKey)
+	csvs, err := o.Read(ctx, kube.Ref{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: v1alpha1.ClusterServiceVersionKind}, "!"+v1alpha1.CopiedLabelKey)
 	if err != nil {
 		return err
 	}
 	for _, csv := range csvs {
 		if csv.GetName() != packageServer {
-			return fmt.Errorf("%s would go with OLM: remove that operator first", cluster.RefTo(csv))
+			return fmt.Errorf("%s would go with OLM: remove that operator first", kube.RefTo(csv))
 		}
 	}
 	// In reverse, so that OLM finalizes its own objects. Its API would keep namespaces from going.
-	refs := []cluster.Ref{{APIVersion: "apiregistration.k8s.io/v1", Kind: "APIService", Name: "v1.packages.operators.coreos.com"}}
+	refs := []kube.Ref{{APIVersion: "apiregistration.k8s.io/v1", Kind: "APIService", Name: "v1.packages.operators.coreos.com"}}
 	for _, object := range slices.Backward(release) {
 		if ref := o.refOf(object); ref.Kind == v1alpha1.ClusterServiceVersionKind {
 			refs = slices.Insert(refs, 0, ref)

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/opwright/opwright/internal/target"
+	"github.com/opwright/opwright/internal/kit/connect"
 )
 
 const (
@@ -46,8 +46,8 @@ func (r *Run) serve(ctx context.Context, content declcfg.DeclarativeConfig) erro
 		return err
 	}
 	earlier, err := r.Read(ctx, r.Ref("v1", "Pod", ""), "")
-	pod := r.newPod(target.OwnedBy(source))
-	err = cmp.Or(err, r.StartPod(ctx, pod, target.Delivery{
+	pod := r.newPod(connect.OwnedBy(source))
+	err = cmp.Or(err, r.StartPod(ctx, pod, connect.Delivery{
 		Write: func(w io.Writer) error { return declcfg.WriteJSON(content, w) },
 		Image: r.ShellImage, Unpack: "cat > /run-catalog/catalog.json", Folder: "/run-catalog",
 	}, r.Restricted))
@@ -113,6 +113,6 @@ func (r *Run) awaitPod(ctx context.Context, pod *corev1.Pod) error {
 			return "", err
 		}
 		*pod = *now
-		return target.PodObstacle(pod), nil
+		return connect.PodObstacle(pod), nil
 	})
 }

@@ -15,8 +15,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/objects"
 )
 
 // BuiltIn is the version of OLM that is installed with no download.
@@ -37,7 +37,7 @@ func Release(ctx context.Context, version string, paths []string) (all []objects
 	if err == nil && len(all) == 0 {
 		err = fmt.Errorf("%s has no objects", strings.Join(paths, ", "))
 	}
-	isCRD := func(o objects.Object) bool { return o.GetKind() == cluster.CRDKind }
+	isCRD := func(o objects.Object) bool { return o.GetKind() == kube.CRDKind }
 	return append(slices.DeleteFunc(slices.Clone(all), func(o objects.Object) bool { return !isCRD(o) }), slices.DeleteFunc(all, isCRD)...), err
 }
 

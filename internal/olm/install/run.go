@@ -16,10 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/opwright/opwright/internal/cluster"
+	"github.com/opwright/opwright/internal/kit/connect"
+	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/olm/bundle"
 	"github.com/opwright/opwright/internal/olm/catalog"
-	"github.com/opwright/opwright/internal/target"
 )
 
 // Operator SDK's names, so that either tool can go on from the other.
@@ -43,12 +43,12 @@ type object = map[string]any
 
 // Run works on one package in one namespace.
 type Run struct {
-	*target.Cluster
+	*connect.Cluster
 	Serving
 	Package string
 }
 
-func (r *Run) olm(kind, name string) cluster.Ref {
+func (r *Run) olm(kind, name string) kube.Ref {
 	return r.Ref(v1alpha1.SchemeGroupVersion.String(), kind, name)
 }
 
@@ -58,7 +58,7 @@ func (r *Run) marked() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Labels: map[string]string{runLabel: r.Package}}
 }
 
-func (r *Run) patch(ctx context.Context, ref cluster.Ref, fields object) error {
+func (r *Run) patch(ctx context.Context, ref kube.Ref, fields object) error {
 	text, err := json.Marshal(fields)
 	if err == nil {
 		_, err = r.Patch(ctx, ref, types.MergePatchType, text)
@@ -69,8 +69,8 @@ func (r *Run) patch(ctx context.Context, ref cluster.Ref, fields object) error {
 	return nil
 }
 
-func crdRef(name string) cluster.Ref {
-	return cluster.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: cluster.CRDKind, Name: name}
+func crdRef(name string) kube.Ref {
+	return kube.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: kube.CRDKind, Name: name}
 }
 
 // subscription finds the package's, or nil.
@@ -79,7 +79,7 @@ func (r *Run) subscription(ctx context.Context) (*v1alpha1.Subscription, error) 
 	if _, err := r.Mapping(ref.GVK()); meta.IsNoMatchError(err) {
 		return nil, errors.New("this cluster has no OLM: install it with `opwright olm install`")
 	}
-	all, err := target.List[v1alpha1.Subscription](ctx, r.Cluster, ref, "")
+	all, err := connect.List[v1alpha1.Subscription](ctx, r.Cluster, ref, "")
 	if i := slices.IndexFunc(all, func(s *v1alpha1.Subscription) bool { return s.Spec != nil && s.Spec.Package == r.Package }); i >= 0 {
 		return all[i], err
 	}
@@ -157,7 +157,7 @@ func (r *Run) Upgrade(ctx context.Context, b *bundle.Bundle) error {
 	case s.Status.InstalledCSV == b.CSV.Name:
 		return fmt.Errorf("%s is installed already: give the new bundle a new version", b.CSV.Name)
 	}
-	installed, err := target.Get[v1alpha1.ClusterServiceVersion](ctx, r.Cluster, r.olm(v1alpha1.ClusterServiceVersionKind, s.Status.InstalledCSV))
+	installed, err := connect.Get[v1alpha1.ClusterServiceVersion](ctx, r.Cluster, r.olm(v1alpha1.ClusterServiceVersionKind, s.Status.InstalledCSV))
 	if err != nil {
 		return err
 	}

@@ -19,10 +19,10 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/remotecommand"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/image"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kit/connect"
+	"github.com/opwright/opwright/internal/oci"
 	"github.com/opwright/opwright/internal/olm/bundle"
-	"github.com/opwright/opwright/internal/target"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 
 // Pods says how a test with an image of its own is run.
 type Pods struct {
-	Connect                                   func() (*target.Cluster, error)
+	Connect                                   func() (*connect.Cluster, error)
 	Account, UntarImage, StorageImage, Output string
 	Restricted, Keep                          bool
 }
@@ -62,7 +62,7 @@ func (p Pods) runPod(ctx context.Context, b *bundle.Bundle, test v1alpha3.TestCo
 			err = errors.Join(err, c.Remove(ctx, c.Ref("v1", "Pod", pod.Name)))
 		}()
 	}
-	delivery := target.Delivery{Write: func(w io.Writer) error { return image.Tar(w, b.Files) }, Image: p.UntarImage, Unpack: "tar -xm -C /bundle", Folder: "/bundle"}
+	delivery := connect.Delivery{Write: func(w io.Writer) error { return oci.Tar(w, b.Files) }, Image: p.UntarImage, Unpack: "tar -xm -C /bundle", Folder: "/bundle"}
 	if err := c.StartPod(ctx, pod, delivery, p.Restricted); err != nil {
 		return status, err
 	}
@@ -98,25 +98,25 @@ func (p Pods) newPod(test v1alpha3.TestConfiguration) *corev1.Pod {
 }
 
 // unfinished looks at the test's own container, because the one for storage never ends.
-func unfinished(ctx context.Context, c *target.Cluster, name string) (string, error) {
+func unfinished(ctx context.Context, c *connect.Cluster, name string) (string, error) {
 	pod, err := c.Core.Pods(c.Namespace).Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case err == nil && pod.Spec.NodeName == "":
-		return cmp.Or(target.PodObstacle(pod), "the pod "+name+" has no node"), nil
+		return cmp.Or(connect.PodObstacle(pod), "the pod "+name+" has no node"), nil
 	case err != nil || pod.Status.Phase == corev1.PodSucceeded || slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
 		return s.Name == testContainer && s.State.Terminated != nil
 	}):
 		return "", err
 	case pod.Status.Phase == corev1.PodFailed:
-		return "", errors.New(target.PodObstacle(pod))
+		return "", errors.New(connect.PodObstacle(pod))
 	case pod.Status.Phase == corev1.PodRunning:
 		return "the pod " + name + " is running", nil
 	}
-	return target.PodObstacle(pod), nil
+	return connect.PodObstacle(pod), nil
 }
 
 // gather copies what a test has stored.
-func (p Pods) gather(ctx context.Context, c *target.Cluster, pod string, test v1alpha3.TestConfiguration) error {
+func (p Pods) gather(ctx context.Context, c *connect.Cluster, pod string, test v1alpha3.TestConfiguration) error {
 	folder := test.Storage.Spec.MountPath.Path
 	if folder == "" {
 		return nil
@@ -132,7 +132,7 @@ func (p Pods) gather(ctx context.Context, c *target.Cluster, pod string, test v1
 	go func() {
 		into.CloseWithError(executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: into, Stderr: c.Progress}))
 	}()
-	tree, err := image.Untar(archive)
+	tree, err := oci.Untar(archive)
 	if err == nil {
 		_, err = io.Copy(io.Discard, archive)
 	}
@@ -140,5 +140,5 @@ func (p Pods) gather(ctx context.Context, c *target.Cluster, pod string, test v1
 		return fmt.Errorf("copying %s from the pod %s: %w", folder, pod, err)
 	}
 	// The labels come from the bundle, and must not lead out of the folder.
-	return files.Write(path.Join(p.Output, path.Join("/", test.Labels["suite"], test.Labels["test"])), tree)
+	return fsutil.Write(path.Join(p.Output, path.Join("/", test.Labels["suite"], test.Labels["test"])), tree)
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/operator-framework/api/pkg/apis/scorecard/v1alpha3"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/opwright/opwright/internal/junit"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/kit/junit"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/bundle"
 )
 

@@ -13,13 +13,13 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/opwright/opwright/internal/files"
-	"github.com/opwright/opwright/internal/generate"
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kit/generate"
+	"github.com/opwright/opwright/internal/kit/project"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/base"
 	"github.com/opwright/opwright/internal/olm/bundle"
 	"github.com/opwright/opwright/internal/olm/validate"
-	"github.com/opwright/opwright/internal/project"
 )
 
 // The image that a scaffold's Deployment has until someone sets it.
@@ -35,7 +35,7 @@ type Options struct {
 }
 
 // Plan refreshes the sources, and returns the bundle that follows from them with what validation finds of it.
-func Plan(p *project.Project, o Options) (files.Change, validate.Findings, error) {
+func Plan(p *project.Project, o Options) (fsutil.Change, validate.Findings, error) {
 	built, err := o.build(p)
 	if err != nil {
 		return nil, nil, err
@@ -54,7 +54,7 @@ func Plan(p *project.Project, o Options) (files.Change, validate.Findings, error
 	if err != nil {
 		return nil, nil, err
 	}
-	change := files.Change{}
+	change := fsutil.Change{}
 	o.Metadata.Package, o.Metadata.Layout = o.Package, o.Layout
 	if err := assembled.PlanBundle(change, o.Output); err != nil {
 		return nil, nil, err
@@ -85,7 +85,7 @@ func (o *Options) build(p *project.Project) (built []*unstructured.Unstructured,
 	return built, err
 }
 
-func (o *Options) refresh(change files.Change, err error) (changed bool, _ error) {
+func (o *Options) refresh(change fsutil.Change, err error) (changed bool, _ error) {
 	if err != nil || Fresh(change) == nil {
 		return false, err
 	} else if o.Check {
@@ -95,7 +95,7 @@ func (o *Options) refresh(change files.Change, err error) (changed bool, _ error
 }
 
 // Fresh fails if a change has anything to do.
-func Fresh(change files.Change) error {
+func Fresh(change fsutil.Change) error {
 	if stale := change.Differing(); len(stale) > 0 {
 		return fmt.Errorf("these files are stale, so run `opwright bundle build` and commit them:\n  %s", strings.Join(stale, "\n  "))
 	}
@@ -129,8 +129,8 @@ func (o *Options) takeDefaults() (image string) {
 	return image
 }
 
-func asItWillBe(change files.Change, folder string) (files.Tree, error) {
-	tree, err := files.Read(folder, bundle.Folders...)
+func asItWillBe(change fsutil.Change, folder string) (fsutil.Tree, error) {
+	tree, err := fsutil.Read(folder, bundle.Folders...)
 	for path, text := range change {
 		if name, _ := filepath.Rel(folder, path); err == nil && filepath.IsLocal(name) && name != bundle.Dockerfile {
 			tree[name] = text

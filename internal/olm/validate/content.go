@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
-	"github.com/opwright/opwright/internal/objects"
+	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/olm/bundle"
 	"github.com/opwright/opwright/internal/olm/crds"
 )

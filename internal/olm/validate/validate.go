@@ -18,8 +18,8 @@ import (
 	"github.com/operator-framework/api/pkg/validation/errors"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 
-	"github.com/opwright/opwright/internal/cluster"
-	"github.com/opwright/opwright/internal/files"
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/olm/bundle"
 )
 
@@ -73,7 +73,7 @@ type Options struct {
 }
 
 // Files is Bundle for one that may not even be readable.
-func Files(tree files.Tree, o Options) (f Findings) {
+func Files(tree fsutil.Tree, o Options) (f Findings) {
 	b, err := bundle.Parse(tree)
 	if err != nil {
 		f.errorf("%v", err)
@@ -126,7 +126,7 @@ func asLoaded(b *bundle.Bundle) *manifests.Bundle {
 	}
 	converted := b.CRDs
 	for _, object := range b.Objects {
-		if loaded.Objects = append(loaded.Objects, object.Unstructured); object.GetKind() != cluster.CRDKind {
+		if loaded.Objects = append(loaded.Objects, object.Unstructured); object.GetKind() != kube.CRDKind {
 			continue
 		}
 		if old := (&v1beta1.CustomResourceDefinition{}); object.GetAPIVersion() == v1beta1.SchemeGroupVersion.String() && object.Into(old) == nil {

@@ -1,0 +1,107 @@
+package chart
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/opwright/opwright/internal/chart/generated"
+	"github.com/opwright/opwright/internal/chart/guard"
+)
+
+// Chart is a loaded chart. It never changes, so all resources share it.
+type Chart struct {
+	Name, Version string
+	// Digest stands for the content of all its files.
+	Digest string
+	// Stored is the chart as a release record holds it.
+	Stored json.RawMessage
+	Sites  generated.Sites
+	// ReadsCluster says that it checks the cluster's version or APIs, or brings CRDs.
+	ReadsCluster bool
+
+	marked  *helmchart.Chart
+	schemas schemas
+	folds   folds
+	// crdAPIs has, by file, the APIs of each object under crds/, so that a large one is parsed only to be created.
+	crdAPIs sync.Map
+}
+
+// Load reads a folder or an archive.
+func Load(location string) (*Chart, error) {
+	loaded, err := Read(location)
+	if err == nil {
+		err = checkInstallable(loaded)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
+	}
+	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Digest: digest(loaded), marked: loaded, folds: folds{}}
+	if c.Stored, err = stored(loaded); err != nil {
+		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
+	}
+	c.prepare(loaded)
+	return c, nil
+}
+
+func checkInstallable(chart *helmchart.Chart) error {
+	if chart.Metadata.Type == "library" {
+		return fmt.Errorf("%s is a library chart, which cannot be installed", chart.Name())
+	}
+	return nil
+}
+
+func digest(chart *helmchart.Chart) string {
+	sum := sha256.New()
+	for _, file := range slices.SortedFunc(slices.Values(chart.Raw), func(a, b *common.File) int { return strings.Compare(a.Name, b.Name) }) {
+		_, _ = fmt.Fprintf(sum, "%q %d ", file.Name, len(file.Data))
+		sum.Write(file.Data)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+func (c *Chart) prepare(chart *helmchart.Chart) {
+	c.ReadsCluster = c.ReadsCluster || chart.Metadata.KubeVersion != "" || len(chart.CRDObjects()) > 0 ||
+		slices.ContainsFunc(chart.Raw, func(f *common.File) bool { return MentionsCluster(f.Data) })
+	chart.Raw = nil
+	for i, template := range chart.Templates {
+		name := path.Join(chart.ChartFullPath(), template.Name)
+		// Sites come first: what identifies them is stored, and must not depend on the guard's calls.
+		marked := guard.Mark(name, string(c.Sites.Mark(name, template.Data)))
+		chart.Templates[i] = &common.File{Name: template.Name, Data: []byte(marked)}
+		c.folds.add(chart.Templates[i])
+	}
+	subcharts := slices.SortedStableFunc(slices.Values(chart.Dependencies()), func(a, b *helmchart.Chart) int {
+		return strings.Compare(a.Name()+" "+a.Metadata.Version, b.Name()+" "+b.Metadata.Version)
+	})
+	// Sites are numbered in this order, which must be the same at each start.
+	for _, subchart := range subcharts {
+		c.prepare(subchart)
+	}
+}
+
+// clone copies what Helm changes while it works out which subcharts are on.
+func clone(chart *helmchart.Chart) *helmchart.Chart {
+	copied, metadata := *chart, *chart.Metadata
+	copied.Metadata, metadata.Dependencies = &metadata, slices.Clone(metadata.Dependencies)
+	for i, dependency := range metadata.Dependencies {
+		metadata.Dependencies[i] = new(*dependency)
+	}
+	copied.SetDependencies()
+	for _, subchart := range chart.Dependencies() {
+		copied.AddDependency(clone(subchart))
+	}
+	return &copied
+}
+
+// MentionsCluster reports whether text, as a template, might read the cluster's capabilities.
+func MentionsCluster(text []byte) bool { return bytes.Contains(text, []byte("Capabilities")) }

@@ -1,0 +1,149 @@
+package generated
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/opwright/opwright/internal/chart/manifest"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/trigger"
+)
+
+const (
+	namePath  = ".metadata.name"
+	notesPath = "notes"
+)
+
+// spot is a field of the nth object of an output. List items without names share one.
+type spot struct {
+	object int
+	path   string
+}
+
+type object struct {
+	*unstructured.Unstructured
+	document *manifest.Document
+}
+
+// view is an output as plain text by spot, with the data of Secrets decoded.
+type view struct {
+	objects []object
+	text    map[spot]string
+}
+
+func look(output *manifest.Output) *view {
+	v := &view{text: map[spot]string{{-1, notesPath}: output.Notes}}
+	for _, document := range output.Documents {
+		for _, o := range document.Objects() {
+			lines := map[string][]string{}
+			edit(o, func(path, text string) string {
+				lines[path] = append(lines[path], text)
+				return text
+			})
+			for path := range lines {
+				v.text[spot{len(v.objects), path}] = strings.Join(lines[path], "\n")
+			}
+			v.objects = append(v.objects, object{o, document})
+		}
+	}
+	return v
+}
+
+func (v *view) spots() []spot {
+	return slices.SortedFunc(maps.Keys(v.text), func(a, b spot) int {
+		if a.object != b.object {
+			return a.object - b.object
+		}
+		return strings.Compare(a.path, b.path)
+	})
+}
+
+// edit passes each scalar of an object through change, and reports whether any changed.
+func edit(o *unstructured.Unstructured, change func(path, text string) string) (changed bool) {
+	var visit func(path string, node any, encoded bool) any
+	visit = func(path string, node any, encoded bool) any {
+		switch node := node.(type) {
+		case nil:
+		case map[string]any:
+			for key := range node {
+				node[key] = visit(path+"."+key, node[key], encoded)
+			}
+		case []any:
+			for i, name := range trigger.ItemNames(node) {
+				if name == strconv.Itoa(i) {
+					name = ""
+				}
+				node[i] = visit(path+"["+name+"]", node[i], encoded)
+			}
+		default:
+			text := plain(node, encoded)
+			if edited := change(path, text); edited != text {
+				changed = true
+				return restore(edited, node, encoded)
+			}
+		}
+		return node
+	}
+	for key, node := range o.Object {
+		path, secret := "."+key, kube.IsSecret(o)
+		if secret && key == "stringData" {
+			path = ".data"
+		}
+		o.Object[key] = visit(path, node, secret && key == "data")
+	}
+	return changed
+}
+
+func plain(scalar any, encoded bool) string {
+	text := fmt.Sprint(scalar)
+	if encoded {
+		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+			return string(decoded)
+		}
+	}
+	return text
+}
+
+func restore(text string, like any, encoded bool) any {
+	if _, isText := like.(string); !isText {
+		if number, err := json.Number(text).Int64(); err == nil {
+			return number
+		}
+	}
+	if encoded {
+		return toBase64(text)
+	}
+	return text
+}
+
+func toBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
+func (v *view) inSecretData(at spot) bool {
+	return at.object >= 0 && kube.IsSecret(v.objects[at.object].Unstructured) && strings.HasPrefix(at.path, ".data.")
+}
+
+func (v *view) namesJob(at spot) bool {
+	if at.path != namePath {
+		return false
+	}
+	o := v.objects[at.object]
+	return o.GetKind() == "Job" || o.GetKind() == "Pod" && o.document.Hook != nil
+}
+
+func (at spot) forcesRollout() bool {
+	path := strings.ToLower(at.path)
+	return strings.HasPrefix(path, ".spec.") && !strings.Contains(path, "volumeclaimtemplate") &&
+		(strings.Contains(path, "annotations.") || strings.Contains(path, "template.metadata.labels."))
+}
+
+// placeIn names a field of an object in a way that lasts from render to render.
+func placeIn(o *unstructured.Unstructured, name, path string) string {
+	return o.GetKind() + "/" + name + " " + path
+}

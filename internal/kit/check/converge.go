@@ -1,0 +1,156 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/opwright/opwright/internal/kit/project"
+	"github.com/opwright/opwright/internal/kit/sandbox"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/status"
+	"github.com/opwright/opwright/trigger"
+)
+
+const leastPatience = 5 * time.Second
+
+func (t *trial) converges(ctx context.Context) (Result, error) {
+	t.patience = leastPatience
+	// What it makes for itself at start-up is not the samples'.
+	if t.within(ctx, t.Timeout, func() bool { return len(t.requests(t.running.began)) > 0 }) {
+		t.settle(ctx)
+	} else if t.crash() == "" {
+		return failed("the operator has made no request in %s: it must take its cluster from KUBECONFIG", t.Timeout), nil
+	}
+	if err := t.applySamples(ctx); err != nil {
+		return Result{}, err
+	}
+	var obstacle string
+	var stuckSince time.Time
+	t.within(ctx, t.Timeout, func() bool {
+		now, final := t.obstacle()
+		if now != obstacle || !final && len(missingRules(t.requests(time.Time{}))) == 0 {
+			obstacle, stuckSince = now, time.Now()
+		}
+		// A failure that stands for this long is not going to pass.
+		return obstacle == "" || time.Since(stuckSince) > 2*leastPatience
+	})
+	took := time.Since(t.applied)
+	if crash := t.crash(); crash != "" {
+		return failed("%s", crash), nil
+	} else if obstacle != "" {
+		return failed("%s", obstacle), nil
+	}
+	t.learnPace(took)
+	t.observer.cover(ctx)
+	return passed("%s became ready in %s, with %d objects", t.names(), took.Round(10*time.Millisecond), len(t.dependents())), nil
+}
+
+func (t *trial) names() string {
+	var names []string
+	for _, ref := range t.resources {
+		names = append(names, ref.String())
+	}
+	return trigger.List(names)
+}
+
+// applySamples takes a built-in kind for an input to the others, unless it is watched or all that there is.
+func (t *trial) applySamples(ctx context.Context) error {
+	var watched []string
+	if entries, err := project.Watches(); err == nil {
+		for _, entry := range entries {
+			watched = append(watched, entry.GroupKind().String())
+		}
+	}
+	isInput := func(sample object) bool {
+		gvk := sample.GroupVersionKind()
+		return scheme.Scheme.IsGroupRegistered(gvk.Group) && !slices.Contains(watched, gvk.GroupKind().String())
+	}
+	inputs := slices.DeleteFunc(slices.Clone(t.samples), func(sample object) bool { return !isInput(sample) })
+	resources := slices.DeleteFunc(slices.Clone(t.samples), isInput)
+	if len(resources) == 0 {
+		inputs, resources = nil, inputs
+	}
+	t.applied = time.Now()
+	for i, sample := range append(inputs, resources...) {
+		if err := t.create(ctx, t.SampleNamespace(), sample); err != nil {
+			return err
+		} else if ref := kube.RefTo(sample); i >= len(inputs) && !slices.ContainsFunc(t.resources, func(other kube.Ref) bool { return other.ID() == ref.ID() }) {
+			t.resources = append(t.resources, ref)
+		}
+	}
+	return nil
+}
+
+// obstacle says why a resource is not ready, and whether the operator calls that a failure.
+func (t *trial) obstacle() (text string, final bool) {
+	for _, ref := range t.resources {
+		live := t.observer.get(ref)
+		if live == nil {
+			return ref.String() + " does not exist", false
+		}
+		text, final, speaks := readiness(live)
+		if !speaks && t.worksWithoutStatus() {
+			continue
+		} else if text != "" {
+			return ref.String() + " is not ready: " + text, final
+		}
+	}
+	return "", false
+}
+
+// worksWithoutStatus reports whether the operator has changed something, and has not written for a while or never stops.
+func (t *trial) worksWithoutStatus() bool {
+	writes := slices.DeleteFunc(t.requests(t.applied), func(r sandbox.Request) bool { return !r.Writes() || r.Code >= 300 || r.Resource == "events" })
+	return len(writes) > 0 && (time.Since(writes[len(writes)-1].At) > time.Second || time.Since(writes[0].At) > leastPatience)
+}
+
+// readiness goes by the usual conditions, Operator SDK's among them.
+func readiness(live object) (obstacle string, final, speaks bool) {
+	word := func(c status.Condition) string {
+		return strings.TrimSuffix(fmt.Sprintf("%s=%s %s: %s", c.Type, c.Status, c.Reason, c.Message), ": ")
+	}
+	for _, kind := range []string{"ReleaseFailed", "Irreconcilable", "Failure", "Stalled", "Degraded"} {
+		if c := status.Find(live, kind); c.Status == "True" {
+			return word(c), true, true
+		}
+	}
+	if observed, has, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration"); has && observed != live.GetGeneration() {
+		return "its status is for an earlier generation", false, true
+	}
+	for _, kind := range []string{"Ready", "Available", "Deployed", "Successful"} {
+		if c := status.Find(live, kind); c.Status == "True" {
+			return "", false, true
+		} else if c.Type != "" {
+			return word(c), false, true
+		}
+	}
+	for _, kind := range []string{"Initialized", "Running", "Progressing", "Reconciling"} {
+		if c := status.Find(live, kind); c.Status == "True" && c.Reason != "Successful" {
+			return word(c), false, true
+		}
+	}
+	return "the operator has done nothing about it", false, false
+}
+
+// learnPace lets a slow operator take longer.
+func (t *trial) learnPace(took time.Duration) {
+	t.patience = min(max(leastPatience, 3*took), max(t.Timeout, leastPatience))
+	last := t.applied
+	for _, request := range t.requests(t.applied) {
+		t.pause, last = max(t.pause, request.At.Sub(last)), request.At
+	}
+}
+
+// recover waits until the resources are ready again.
+func (t *trial) recover(ctx context.Context) {
+	if !t.restless {
+		t.settle(ctx)
+	}
+	t.within(ctx, t.patience, func() bool { obstacle, _ := t.obstacle(); return obstacle == "" })
+}

@@ -1,0 +1,68 @@
+package dev
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kit/generate"
+	"github.com/opwright/opwright/internal/kit/localrun"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/status"
+)
+
+// samples are the resources that the session shows.
+type samples struct {
+	refs  []kube.Ref
+	shown map[kube.Ref]string
+	turn  int
+}
+
+func (s *session) applySamples(ctx context.Context, namespace string) error {
+	if !fsutil.Exists(localrun.Samples) {
+		s.say("There is no %s: add an API with `opwright create api`", localrun.Samples)
+		return nil
+	}
+	built, err := generate.Kustomize(localrun.Samples)
+	for _, sample := range built {
+		// One bad sample does not keep the others from running.
+		failure := s.objects.put(ctx, namespace, sample)
+		if ref := kube.RefTo(sample); failure == nil && !slices.Contains(s.samples.refs, ref) {
+			s.samples.refs = append(s.samples.refs, ref)
+		} else if failure != nil {
+			s.say("Error: %v", failure)
+		}
+	}
+	return errors.Join(err, ctx.Err())
+}
+
+// showSamples looks at one sample each time, and says how it is if that has changed.
+func (s *session) showSamples(ctx context.Context) {
+	all := s.samples
+	if len(all.refs) == 0 {
+		return
+	}
+	all.turn++
+	ref := all.refs[all.turn%len(all.refs)]
+	sample, _ := s.Find(ctx, ref)
+	if sample == nil {
+		return
+	}
+	// A Go operator need not call it Ready.
+	condition := status.Find(sample, "Ready")
+	if condition.Type == "" {
+		condition = status.Find(sample, "Available")
+	}
+	state := "is " + condition.Type
+	if condition.Status != metav1.ConditionTrue {
+		state = strings.TrimSuffix("is not "+condition.Type+": "+condition.Message, ": ")
+	}
+	if condition.Type != "" && state != all.shown[ref] {
+		all.shown[ref] = state
+		s.say("%s %s", ref, state)
+	}
+}

@@ -1,0 +1,65 @@
+package scaffold
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
+
+	"github.com/opwright/opwright/internal/fsutil"
+)
+
+// roleSource is where a new API's role comes from.
+type roleSource struct {
+	generateRole, generatePlaybook bool
+	from                           string
+
+	tree map[string][]byte
+}
+
+func (r *roleSource) bind(flags *pflag.FlagSet) {
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	own.BoolVar(&r.generateRole, "generate-role", false, "write a role to start from (the default, unless there is one or only a playbook is asked for)")
+	own.BoolVar(&r.generatePlaybook, "generate-playbook", false, "write a playbook")
+	own.StringVar(&r.from, "role", "", "folder of a role to copy into the project")
+	offer(flags, own, "Ansible")
+}
+
+func (r *roleSource) fetch() (err error) {
+	if r.from == "" {
+		return nil
+	}
+	if !fsutil.Exists(filepath.Join(r.from, "tasks")) {
+		return fmt.Errorf("--role %s is not a role: it has no tasks folder", r.from)
+	}
+	r.tree, err = fsutil.Read(r.from, ".")
+	return err
+}
+
+// write returns the keys of the API's watch, and the text of its sample's spec.
+func (r *roleSource) write(api *resource.Resource, force bool) (keys []string, spec string, err error) {
+	name := strings.ToLower(api.Kind)
+	folder, playbook := filepath.Join("roles", name), filepath.Join("playbooks", name+".yml")
+	switch {
+	case r.from != "":
+		err = place(folder, r.from, r.tree, force)
+	case r.generateRole && fsutil.Exists(folder) && !force:
+		err = occupied(folder)
+	case r.generateRole || !r.generatePlaybook && !fsutil.Exists(folder):
+		spec, err = "greeting: hello\n", renderSet("role", folder, nil)
+	}
+	if err != nil || !r.generatePlaybook {
+		return []string{"  role: " + quoted(name)}, spec, err
+	}
+	if fsutil.Exists(playbook) && !force {
+		return nil, "", occupied(playbook)
+	}
+	work := "tasks: []"
+	if fsutil.Exists(folder) {
+		work = "roles:\n    - " + quoted(name)
+	}
+	text := "- hosts: localhost\n  gather_facts: false\n  " + work + "\n"
+	return []string{"  playbook: " + playbook}, spec, fsutil.Write(".", map[string][]byte{playbook: []byte(text)})
+}

@@ -1,0 +1,68 @@
+package why
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/opwright/opwright/internal/format/passes"
+	"github.com/opwright/opwright/internal/kit/connect"
+	"github.com/opwright/opwright/internal/kit/paint"
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/cluster"
+)
+
+const poll = 500 * time.Millisecond
+
+// Write prints the passes, oldest first, and then the present.
+func (s *Story) Write(out io.Writer) error {
+	var text strings.Builder
+	brush := paint.For(out)
+	for _, pass := range s.Passes {
+		layout := time.TimeOnly
+		if time.Since(pass.Began) > 12*time.Hour {
+			layout = time.DateTime
+		}
+		colour := map[string]paint.Colour{"changed": paint.Green, "failed": paint.Red}[pass.Result]
+		fmt.Fprintf(&text, "%s  %s  %s\n", pass.Began.Local().Format(layout), brush(colour, fmt.Sprintf("%-9s in %-8s", pass.Result, pass.Duration.Duration)), pass.Cause)
+		for _, change := range pass.Changes {
+			fmt.Fprintf(&text, "%*s  %s\n", len(layout), "", change)
+		}
+	}
+	if s.Note != "" {
+		fmt.Fprintln(&text, s.Note)
+	}
+	_, err := fmt.Fprintf(out, "%s\n%s %s\n%s %s\n", &text, brush(paint.Bold, "Now: "), s.State, brush(paint.Bold, "Next:"), s.Next)
+	return err
+}
+
+// Follow shows a story, and then what is new in it, until ctx ends or the resource goes.
+func Follow(ctx context.Context, c *connect.Cluster, ref kube.Ref, show func(*Story) error) error {
+	var shown *Story
+	for ; ctx.Err() == nil; time.Sleep(poll) {
+		now, err := Read(ctx, c, ref)
+		switch {
+		case shown != nil && errors.Is(err, ErrMissing):
+			return show(&Story{Resource: ref, State: "Deleted", Next: "never"})
+		case shown != nil && (cluster.IsTransient(err) || ctx.Err() != nil):
+			continue
+		case err != nil:
+			return err
+		}
+		earlier, news := cmp.Or(shown, &Story{}), *now
+		news.Passes = slices.DeleteFunc(slices.Clone(now.Passes), func(pass passes.Pass) bool {
+			return slices.ContainsFunc(earlier.Passes, func(other passes.Pass) bool { return other.Began.Equal(pass.Began) })
+		})
+		if shown = now; len(news.Passes) > 0 || news.State != earlier.State {
+			if err := show(&news); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

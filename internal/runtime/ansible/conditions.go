@@ -1,0 +1,47 @@
+package ansible
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/opwright/opwright/internal/kube/status"
+	"github.com/opwright/opwright/internal/runtime/controller"
+)
+
+// Operator SDK's conditions. Tools wait on their exact words.
+const (
+	running    = "Running"
+	successful = "Successful"
+	failure    = "Failure"
+
+	runningMessage = "Running reconciliation"
+)
+
+func reportStart(p *controller.Pass) {
+	if last := status.Find(p.Latest(), successful); last.Status == metav1.ConditionTrue {
+		p.Status.Rewrite(status.False(successful, last.Reason, last.Message), nil)
+	}
+	p.Status.Rewrite(status.True(running, running, runningMessage), nil)
+}
+
+func reportEnd(p *controller.Pass, o outcome) {
+	var result map[string]any
+	if c := o.counts; c != nil {
+		result = map[string]any{"ansibleResult": map[string]any{
+			"ok": int64(c.OK), "changed": int64(c.Changed), "skipped": int64(c.Skipped), "failures": int64(c.Failures),
+			"completion": time.Now().UTC().Format("2006-01-02T15:04:05.000000-07:00"),
+		}}
+	}
+	if o.err == nil {
+		p.Status.Rewrite(status.True(running, "Successful", "Awaiting next reconciliation"), result)
+		p.Status.Rewrite(status.True(successful, "Successful", "Last reconciliation succeeded"), nil)
+		p.Status.Rewrite(status.False(failure, "", ""), nil)
+		return
+	}
+	p.Status.Rewrite(status.False(running, running, runningMessage), nil)
+	p.Status.Rewrite(status.True(failure, "Failed", o.err.Error()), result)
+	if o.counts != nil {
+		p.Status.Rewrite(status.False(successful, "", ""), nil)
+	}
+}

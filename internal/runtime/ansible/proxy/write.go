@@ -1,0 +1,154 @@
+package proxy
+
+import (
+	"bytes"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/opwright/opwright/internal/kube/cluster"
+)
+
+const pinAttempts = 5
+
+// write is a call that changes something. Its body goes as it came, unless it has to be edited.
+type write struct {
+	*Session
+	call    *Call
+	request *http.Request
+	media   string
+	body    []byte
+}
+
+func (s *Session) newWrite(call *Call, request *http.Request) (w *write, err error) {
+	w = &write{Session: s, call: call, request: request}
+	if w.body, err = readBody(request); err != nil {
+		return nil, err
+	}
+	w.media, _, _ = mime.ParseMediaType(request.Header.Get("Content-Type"))
+	if call.Verb == "create" || call.Verb == "update" || call.Verb == "patch" {
+		call.Sent = w.decode()
+	}
+	return w, nil
+}
+
+// decode gives nil for a body that is no object. If it should be one, the API server says what is wrong.
+func (w *write) decode() *unstructured.Unstructured {
+	var content map[string]any
+	if w.media == runtime.ContentTypeProtobuf {
+		typed, _, err := scheme.Codecs.UniversalDeserializer().Decode(w.body, nil, nil)
+		if err != nil {
+			return nil
+		}
+		content, _ = runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	} else if text, err := yaml.ToJSON(w.body); err != nil || json.Unmarshal(text, &content) != nil {
+		return nil
+	}
+	if content == nil {
+		return nil
+	}
+	return &unstructured.Unstructured{Object: content}
+}
+
+func (w *write) send() (*http.Response, error) {
+	switch {
+	case w.call.Subresource != "":
+	case w.call.Ref == w.owner.Ref && (w.call.Verb == "patch" || w.call.Verb == "update"):
+		return w.sendToOwner()
+	case w.marks && w.call.Sent != nil:
+		if needed, err := w.needsMark(); err != nil {
+			return nil, err
+		} else if needed {
+			return w.sendObject(w.marked())
+		}
+	}
+	return w.sendBody(w.body)
+}
+
+// needsMark is true for an apply to a marked object too, since an apply removes what the last one set and it leaves out.
+func (w *write) needsMark() (bool, error) {
+	if w.call.Verb == "create" {
+		return true, nil
+	}
+	if w.media != string(types.ApplyYAMLPatchType) {
+		return false, nil
+	}
+	live, err := w.server.client.Find(w.request.Context(), w.call.Ref)
+	// Sent unmarked, it could be orphaned. A refusal to read is no reason to fail a role that may only patch.
+	if cluster.IsTransient(err) {
+		return false, err
+	} else if live == nil {
+		return err == nil, nil
+	}
+	_, speaksOfOwners, _ := unstructured.NestedFieldNoCopy(w.call.Sent.Object, "metadata", "ownerReferences")
+	ours, _ := w.owner.Claim(live)
+	return ours && (!speaksOfOwners || len(w.call.Sent.GetOwnerReferences()) > 0), nil
+}
+
+func (w *write) marked() *unstructured.Unstructured {
+	object := w.call.Sent.DeepCopy()
+	references := object.GetOwnerReferences()
+	if !w.owner.CanReference(w.call.Ref) {
+		w.owner.Annotate(object)
+	} else if !slices.ContainsFunc(references, func(o metav1.OwnerReference) bool { return o.UID == w.owner.UID }) {
+		own := w.owner.Reference()
+		own.Controller, own.BlockOwnerDeletion = nil, nil
+		object.SetOwnerReferences(append(references, own))
+	}
+	return object
+}
+
+// sendToOwner ties the write to a version that it has read, or its reply could hide someone else's edit.
+func (w *write) sendToOwner() (*http.Response, error) {
+	for range pinAttempts {
+		live, err := w.server.client.Find(w.request.Context(), w.call.Ref)
+		if err != nil || live == nil {
+			break
+		}
+		w.call.Replaced = live
+		if w.call.Sent == nil || w.call.Sent.GetResourceVersion() != "" {
+			// A JSON patch cannot be pinned so simply, and a pinned write need not be.
+			return w.sendBody(w.body)
+		}
+		pinned := w.call.Sent.DeepCopy()
+		pinned.SetResourceVersion(live.GetResourceVersion())
+		reply, err := w.sendObject(pinned)
+		if err != nil || reply.StatusCode != http.StatusConflict {
+			return reply, err
+		}
+		reply.Body.Close()
+	}
+	w.call.Replaced = nil
+	return w.sendBody(w.body)
+}
+
+func (w *write) sendObject(object *unstructured.Unstructured) (*http.Response, error) {
+	body, err := json.Marshal(object.Object)
+	if err != nil {
+		return nil, err
+	}
+	if w.call.Verb != "patch" {
+		w.request.Header.Set("Content-Type", runtime.ContentTypeJSON)
+		defer w.request.Header.Set("Content-Type", w.media)
+	}
+	return w.sendBody(body)
+}
+
+func (w *write) sendBody(body []byte) (*http.Response, error) {
+	request := w.request.Clone(w.request.Context())
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	request.Body, request.ContentLength, request.TransferEncoding = http.NoBody, int64(len(body)), nil
+	if len(body) > 0 {
+		request.Body, _ = request.GetBody()
+	}
+	return w.server.plain.RoundTrip(request)
+}

@@ -1,0 +1,199 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/opwright/opwright/internal/format/passes"
+	"github.com/opwright/opwright/internal/kube/cluster"
+	"github.com/opwright/opwright/internal/kube/status"
+	"github.com/opwright/opwright/internal/runtime/dependents"
+	"github.com/opwright/opwright/internal/runtime/journal"
+)
+
+const (
+	// PausedAnnotation stops all work on a resource but its deletion.
+	PausedAnnotation = "opwright.io/paused"
+
+	firstRetry = 100 * time.Millisecond
+	// No event tells that an outage is over, so the wait after one stays short.
+	maxTransientRetry = 30 * time.Second
+)
+
+// Reconcile runs one pass. The error it returns is only for controller-runtime's log and metrics: the loop retries by itself.
+func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
+	key := request.NamespacedName
+	deleted := make(chan struct{})
+	term := l.share.enter(key)
+	if term != nil {
+		defer term.passes.Done()
+		ctx = logr.NewContext(term.ctx, logr.FromContextOrDiscard(ctx))
+	}
+	t, seen, causes := l.begin(key, term != nil, sync.OnceFunc(func() { close(deleted) }))
+	if t == nil {
+		return result, nil
+	}
+	var next alarm
+	defer func() { l.end(key, t, seen, next) }()
+	if l.renewSession(key, t, seen); t.session == nil {
+		return result, nil
+	}
+	object, err := seen.object()
+	if err != nil {
+		return result, err
+	}
+	w := &writer{loop: l, mirror: l.mirror(key), latest: object, seen: seen}
+	next, err = l.run(ctx, t.session, &Pass{
+		Resource: object, Owner: dependents.OwnerOf(object), Causes: causes, Client: l.client, Dependents: t.dependents,
+		Deleted: deleted, writer: w,
+	})
+	seen = w.seen
+	return reconcile.Result{Priority: new(routinePriority)}, err
+}
+
+// renewSession forgets an object that is gone, replaced or no longer ours, and takes on a new one.
+func (l *loop) renewSession(key types.NamespacedName, t *tracked, now *resource) {
+	ours := now != nil && now.ours
+	if t.session != nil && (!ours || now.uid != t.uid) {
+		t.backend.Close()
+		t.dependents.Close()
+		l.problems.Set(t.session, nil)
+		createdAt.DeleteLabelValues(key.Name, key.Namespace, l.Group, l.Version, l.Kind.Kind)
+		t.session = nil
+	}
+	if t.session == nil && ours {
+		t.session = &session{uid: now.uid, backend: l.NewBackend(), dependents: l.hub.NewSet(func(c journal.Cause) { l.wake(key, c) })}
+		createdAt.WithLabelValues(key.Name, key.Namespace, l.Group, l.Version, l.Kind.Kind).Set(float64(now.created.Unix()))
+	}
+}
+
+func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(parent, cmp.Or(l.Deadline, math.MaxInt64))
+	defer cancel()
+	p.report = func(ctx context.Context) error { return l.writeStatus(ctx, s, p) }
+	p.Status.Remove(badAnnotationCondition)
+	period := p.Duration(l.PeriodAnnotation, l.Period)
+
+	s.dependents.Begin()
+	result := l.act(ctx, s, p)
+	s.explain(p, s.dependents.End(result.Err == nil && !result.Partial))
+	if parent.Err() != nil || errors.Is(result.Err, ErrGone) {
+		return alarm{}, nil
+	}
+	entry := journal.Entry{Began: began, Period: period}
+	if s.describe(&entry, p, result); l.FewEvents {
+		if recent := entry.ForStatus(p.Latest()); recent != nil {
+			p.Status.Field(passes.StatusField, recent)
+		}
+	}
+	if err := l.conclude(parent, s, p, result); err != nil && !errors.Is(err, ErrGone) {
+		result = Result{Reason: "StatusError", Err: errors.Join(result.Err, err)}
+	}
+	l.problems.Set(s, cluster.MissingPermission(result.Err))
+
+	s.describe(&entry, p, result)
+	next := s.follow(result)
+	entry.Next = next.after
+	l.journal.Record(parent, entry)
+	if entry.News == nil && !p.Only(journal.Retry) {
+		result.Err = nil
+	}
+	return next.or(alarm{period, journal.Period}), result.Err
+}
+
+// explain adds the causes that came to light only in this pass, or too late for the last one.
+func (s *session) explain(p *Pass, noticed dependents.Noticed) {
+	for _, cause := range slices.Concat(s.late, noticed.Early) {
+		p.Causes = journal.Add(p.Causes, cause)
+	}
+	s.late = noticed.Late
+}
+
+// describe fills in how a pass stands. Its failure is news unless the last pass had the same.
+func (s *session) describe(e *journal.Entry, p *Pass, result Result) {
+	e.Resource = &corev1.ObjectReference{APIVersion: p.Owner.APIVersion, Kind: p.Owner.Kind, Namespace: p.Owner.Namespace, Name: p.Owner.Name, UID: p.Owner.UID}
+	e.Causes, e.Changes, e.Duration, e.Failed, e.Next, e.News = p.Causes, p.changes, time.Since(e.Began), result.Err != nil, result.After, nil
+	if e.Failed && result.Err.Error() != s.lastFailure {
+		e.News = &journal.Change{Reason: result.Reason, Message: status.Shorten(result.Err.Error()), Warning: true}
+	}
+}
+
+// follow gives the pass that a result calls for.
+func (s *session) follow(result Result) alarm {
+	if result.Err == nil {
+		s.failures, s.lastFailure = 0, ""
+		return alarm{result.After, journal.Recheck}
+	}
+	s.lastFailure = result.Err.Error()
+	if result.After == 0 {
+		s.failures++
+		if result.After = Backoff(firstRetry, s.failures); cluster.IsTransient(result.Err) {
+			result.After = min(result.After, maxTransientRetry)
+		}
+	}
+	return alarm{result.After, journal.Retry}
+}
+
+func (l *loop) act(ctx context.Context, s *session, p *Pass) (result Result) {
+	defer func() {
+		// One resource must not take the others down, nor leave its own state half closed.
+		if cause := recover(); cause != nil {
+			logr.FromContextOrDiscard(ctx).Info("Panic", "stack", string(debug.Stack()))
+			s.backend = l.NewBackend()
+			result = Result{Reason: "InternalError", Err: fmt.Errorf("a fault in the operator, please report it with its log: %v", cause)}
+		}
+	}()
+	switch {
+	case p.terminating() && l.holds(p.Resource):
+		return s.backend.Remove(ctx, p)
+	case p.terminating(), p.paused():
+		return Result{}
+	}
+	if err := p.writer.update(ctx, l.claim); err != nil {
+		return Result{Reason: "FinalizerError", Err: fmt.Errorf("adding the finalizer: %w", err)}
+	}
+	if p.writer.latest.GetDeletionTimestamp() != nil {
+		return Result{Err: ErrGone}
+	}
+	return s.backend.Converge(ctx, p)
+}
+
+func (p *Pass) terminating() bool { return p.Resource.GetDeletionTimestamp() != nil }
+
+func (p *Pass) paused() bool { return p.Enabled(PausedAnnotation) && !p.terminating() }
+
+func (l *loop) holds(object *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(object.GetFinalizers(), l.isFinalizer)
+}
+
+func (l *loop) isFinalizer(name string) bool { return slices.Contains(l.Finalizers, name) }
+
+// claim comes before any other write, so that nothing can be orphaned.
+func (l *loop) claim(object *unstructured.Unstructured) bool {
+	if object.GetDeletionTimestamp() != nil || len(l.Finalizers) == 0 {
+		return false
+	}
+	added := controllerutil.AddFinalizer(object, l.Finalizers[0])
+	return annotate(object, selectorAnnotation, l.Selector.String()) || added
+}
+
+func (l *loop) release(object *unstructured.Unstructured) bool {
+	held := l.holds(object)
+	object.SetFinalizers(slices.DeleteFunc(object.GetFinalizers(), l.isFinalizer))
+	return held
+}

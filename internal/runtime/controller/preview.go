@@ -1,0 +1,42 @@
+package controller
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/opwright/opwright/internal/format/preview"
+	"github.com/opwright/opwright/internal/kube/cluster"
+	"github.com/opwright/opwright/internal/kube/redact"
+	"github.com/opwright/opwright/internal/runtime/dependents"
+	"github.com/opwright/opwright/internal/runtime/dryrun"
+	"github.com/opwright/opwright/internal/runtime/health"
+	"github.com/opwright/opwright/internal/runtime/journal"
+)
+
+// Previewer is a backend that can make a pass whose writes are all dry runs. It returns what must not be shown.
+type Previewer interface {
+	Preview(context.Context, *Pass) (redact.Secrets, error)
+}
+
+// Preview makes one pass through a client whose writes the recorder turns into dry runs.
+func Preview(ctx context.Context, kind Kind, client *cluster.Client, resource *unstructured.Unstructured, recorder *dryrun.Recorder) preview.Plan {
+	l := &loop{Kind: kind, client: client, hub: dependents.NewHub(ctx, client, &health.Problems{}, false)}
+	l.watchNamespaces(ctx, []string{""})
+	p := &Pass{
+		Resource: resource, Owner: dependents.OwnerOf(resource), Causes: []journal.Cause{{Type: journal.Edited}}, Client: l.client, DryRun: true,
+		Dependents: l.hub.NewSet(func(journal.Cause) {}), report: func(context.Context) error { return nil },
+		writer: &writer{loop: l, mirror: l.mirrors[""], latest: resource, seen: l.reduce(resource.DeepCopy())},
+	}
+	defer p.Dependents.Close()
+	p.Dependents.Begin()
+	if p.paused() {
+		p.Warn("", "It is paused: this happens only once the annotation %s is removed", PausedAnnotation)
+	}
+	secrets, err := l.NewBackend().(Previewer).Preview(ctx, p)
+	var notes []string
+	for _, change := range p.changes {
+		notes = append(notes, change.Message)
+	}
+	return recorder.Plan(resource, notes, err, secrets)
+}

@@ -1,0 +1,60 @@
+package helm
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/opwright/opwright/internal/chart"
+	"github.com/opwright/opwright/internal/format/limits"
+	"github.com/opwright/opwright/internal/runtime/helm/records"
+	"github.com/opwright/opwright/internal/runtime/journal"
+)
+
+// inputs is what the release should be made from, as far as that is known without rendering.
+type inputs struct {
+	chart        *chart.Chart
+	spec, values map[string]any
+	digest       string
+	rotation     string
+	readsCluster bool
+	// surroundings is what the last render of this pass read of the cluster.
+	surroundings records.Surroundings
+}
+
+func (r *run) inputs() (*inputs, error) {
+	load := r.source.Current
+	// An edit may follow a change to the chart closely, and both should go into one revision.
+	if !r.Only(journal.Period, journal.StartUp, journal.Readiness, journal.Dependent, journal.Recheck) {
+		load = r.source.Reload
+	}
+	loaded, err := load()
+	if err != nil {
+		return nil, err
+	}
+	spec, isMap := r.Resource.Object["spec"].(map[string]any)
+	if !isMap && r.Resource.Object["spec"] != nil {
+		return nil, errors.New("spec must be a map of the chart's values")
+	}
+	if err := limits.CheckSpec(spec); err != nil {
+		return nil, err
+	}
+	in := &inputs{chart: loaded, spec: spec, values: merge(spec, r.overrides.values), rotation: r.Annotation(rotateAnnotation)}
+	if r.known != nil {
+		in.rotation = cmp.Or(in.rotation, r.known.basis.Rotation)
+	}
+	text, err := json.Marshal(in.values)
+	if err != nil {
+		return nil, fmt.Errorf("reading the values: %w", err)
+	}
+	sum := sha256.Sum256(append(text, loaded.Digest...))
+	in.digest, in.readsCluster = hex.EncodeToString(sum[:]), loaded.ReadsCluster || chart.MentionsCluster(text)
+	return in, nil
+}
+
+func (in *inputs) basis() records.Basis {
+	return records.Basis{Inputs: in.digest, Rotation: in.rotation, Surroundings: in.surroundings}
+}

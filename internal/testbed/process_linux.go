@@ -1,5 +1,0 @@
-package testbed
-
-import "syscall"
-
-func endWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGTERM }

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package testbed
-
-import "syscall"
-
-func endWithParent(*syscall.SysProcAttr) {}
