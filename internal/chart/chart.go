@@ -31,7 +31,6 @@ type Chart struct {
 
 	marked  *helmchart.Chart
 	schemas schemas
-	folds   folds
 	// crdAPIs has, by file, the APIs of each object under crds/, so that a large one is parsed only to be created.
 	crdAPIs sync.Map
 }
@@ -45,7 +44,7 @@ func Load(location string) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
 	}
-	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Digest: digest(loaded), marked: loaded, folds: folds{}}
+	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Digest: digest(loaded), marked: loaded}
 	if c.Stored, err = stored(loaded); err != nil {
 		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
 	}
@@ -78,7 +77,6 @@ func (c *Chart) prepare(chart *helmchart.Chart) {
 		// Sites come first: what identifies them is stored, and must not depend on the guard's calls.
 		marked := guard.Mark(name, string(c.Sites.Mark(name, template.Data)))
 		chart.Templates[i] = &common.File{Name: template.Name, Data: []byte(marked)}
-		c.folds.add(chart.Templates[i])
 	}
 	subcharts := slices.SortedStableFunc(slices.Values(chart.Dependencies()), func(a, b *helmchart.Chart) int {
 		return strings.Compare(a.Name()+" "+a.Metadata.Version, b.Name()+" "+b.Metadata.Version)

@@ -61,36 +61,14 @@ func (c *Configured) Renderer(ctx context.Context, release common.ReleaseOptions
 			// Templates may change their values, and one revision can take several renders.
 			"Values": common.Values(copyValue(c.values).(map[string]any)),
 		}
-		files, err := c.render(ctx, functions, top)
+		files, err := guard.Run(ctx, functions, func() (guard.Files, error) {
+			return engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, c.chart, top)
+		})
 		if err != nil {
-			return nil, err
+			return nil, errors.New(generated.Unmark(guard.Unmark(err.Error())))
 		}
 		return manifest.FromFiles(c.chart.Name(), files)
 	}
-}
-
-func (c *Configured) render(ctx context.Context, functions template.FuncMap, top common.Values) (guard.Files, error) {
-	applied, incomplete := map[int]*fold{}, false
-	chart := c.shared.folds.apply(c.chart, applied)
-	// The render goes on, to find the other bodies that it needs.
-	functions[unfoldCall] = func(number int) string {
-		// Text given to tpl can call this too, and must not have the render repeated for ever.
-		if fold := applied[number]; fold != nil {
-			fold.folded.Store(nil)
-			incomplete = true
-		}
-		return ""
-	}
-	files, err := guard.Run(ctx, functions, func() (guard.Files, error) {
-		return engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, chart, top)
-	})
-	if incomplete {
-		return nil, generated.ErrAgain
-	} else if err != nil {
-		return nil, errors.New(generated.Unmark(guard.Unmark(err.Error())))
-	}
-	c.shared.folds.learn(c.chart, files)
-	return files, nil
 }
 
 func copyValue(value any) any {

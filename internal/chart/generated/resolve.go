@@ -88,7 +88,6 @@ func (r *resolution) finalTrial() (*trial, error) {
 	// An unused certificate stays a placeholder, since keys take long to make, unless a used one may be built from it.
 	spare := !slices.ContainsFunc(r.draws, func(d *draw) bool { return d.family() >= privateKey && len(d.landings) > 0 })
 	return r.sites.try(r.render, !spare, func(d *draw) value {
-		delete(r.fresh, d.key) // of a render that was repeated
 		if v := r.recovered[d.key]; v != nil {
 			return v
 		}

@@ -2,7 +2,6 @@ package generated
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"reflect"
 	"text/template"
@@ -14,9 +13,6 @@ import (
 
 // Renderer renders one chart with one set of values, using these functions in place of Helm's.
 type Renderer func(template.FuncMap) (*manifest.Output, error)
-
-// ErrAgain is a renderer's answer that this render does not count, and that another will get further.
-var ErrAgain = errors.New("the render must be repeated")
 
 // draw is one call of a generating function.
 type draw struct {
@@ -110,9 +106,7 @@ func (s *Sites) try(render Renderer, final bool, choose func(*draw) value) (t *t
 	if !final {
 		functions["buildCustomCert"] = lenientCustomCert
 	}
-	if t.output, err = render(functions); errors.Is(err, ErrAgain) {
-		return s.try(render, final, choose)
-	}
+	t.output, err = render(functions)
 	return t, err
 }
 

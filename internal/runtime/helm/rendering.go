@@ -2,7 +2,6 @@ package helm
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -59,13 +58,8 @@ func (r *run) newRendering(in *inputs, values map[string]any, revision int, inst
 }
 
 func (g *rendering) render(functions template.FuncMap) (*manifest.Output, error) {
-	found := maps.Clone(g.found)
 	output, err := g.configured.Renderer(g.r.ctx, g.options, g.facts.Capabilities, g.lookup)(functions)
-	if errors.Is(err, generated.ErrAgain) {
-		// It may have looked up what the whole templates do not.
-		g.found, g.refusal = found, nil
-		return nil, err
-	} else if err != nil {
+	if err != nil {
 		g.in.surroundings = g.surroundings(&manifest.Output{})
 		return nil, cmp.Or(g.refusal, err)
 	}
