@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -13,6 +12,8 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"k8s.io/utils/lru"
 
 	"github.com/opwright/opwright/internal/chart/generated"
 	"github.com/opwright/opwright/internal/chart/guard"
@@ -23,13 +24,16 @@ type Chart struct {
 	Name, Version string
 	// Digest stands for the content of all its files.
 	Digest string
-	// Stored is the chart as a release record holds it.
-	Stored json.RawMessage
 	Sites  generated.Sites
 	// ReadsCluster says that it checks the cluster's version or APIs, or brings CRDs.
 	ReadsCluster bool
 
-	marked  *helmchart.Chart
+	// marked is what is rendered. Its templates have the calls that the guard and the generated values need.
+	marked *helmchart.Chart
+	// templates are the top chart's own, as its author wrote them.
+	templates []*common.File
+	// stored has the chart as a record holds it, by the subcharts that are on.
+	stored  *lru.Cache
 	schemas schemas
 	// crdAPIs has, by file, the APIs of each object under crds/, so that a large one is parsed only to be created.
 	crdAPIs sync.Map
@@ -45,9 +49,7 @@ func Load(location string) (*Chart, error) {
 		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
 	}
 	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Digest: digest(loaded), marked: loaded}
-	if c.Stored, err = stored(loaded); err != nil {
-		return nil, fmt.Errorf("loading the chart %s: %w", location, err)
-	}
+	c.templates, c.stored = slices.Clone(loaded.Templates), lru.New(storedVariants)
 	c.prepare(loaded)
 	return c, nil
 }
@@ -57,6 +59,16 @@ func checkInstallable(chart *helmchart.Chart) error {
 		return fmt.Errorf("%s is a library chart, which cannot be installed", chart.Name())
 	}
 	return nil
+}
+
+// MissingDependencies names those that Chart.yaml declares and charts/ lacks. As under Helm, only the top chart's count.
+func MissingDependencies(chart *helmchart.Chart) (names []string) {
+	for _, wanted := range chart.Metadata.Dependencies {
+		if !slices.ContainsFunc(chart.Dependencies(), func(have *helmchart.Chart) bool { return have.Name() == wanted.Name }) {
+			names = append(names, wanted.Name)
+		}
+	}
+	return names
 }
 
 func digest(chart *helmchart.Chart) string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -28,6 +29,10 @@ type Configured struct {
 
 // Configure merges values with the chart's defaults, and checks them against its schemas.
 func (c *Chart) Configure(values map[string]any) (*Configured, error) {
+	// Rendering without a subchart would succeed, and the upgrade would then delete that subchart's objects.
+	if missing := MissingDependencies(c.marked); len(missing) > 0 {
+		return nil, fmt.Errorf("the chart depends on %s, which its charts/ folder lacks: run `helm dependency build` on it", strings.Join(missing, ", "))
+	}
 	chart := clone(c.marked)
 	if err := chartutil.ProcessDependencies(chart, values); err != nil {
 		return nil, err

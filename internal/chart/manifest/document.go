@@ -44,7 +44,8 @@ func FromFiles(chart string, files map[string]string) (*Output, error) {
 		return nil, err
 	}
 	for _, m := range manifests {
-		output.Documents = append(output.Documents, &Document{Source: m.Name, Text: m.Content})
+		// Helm ends each document of a manifest with a newline of its own, which decides how a final block scalar ends.
+		output.Documents = append(output.Documents, &Document{Source: m.Name, Text: m.Content + "\n"})
 	}
 	return output, output.parse(hooks)
 }
@@ -96,9 +97,8 @@ func (o *Output) parse(hooks []*release.Hook) error {
 
 // Parse reads the document's text.
 func (d *Document) Parse() error {
-	// Helm 3 trims each document and ends it with one newline. That decides how a final block scalar ends.
-	d.Text = strings.TrimSpace(d.Text)
-	text, err := yaml.YAMLToJSON([]byte(d.Text + "\n"))
+	// Helm reads a hook line by line, so its last line ends like the others.
+	text, err := yaml.YAMLToJSON([]byte(strings.TrimSuffix(d.Text, "\n") + "\n"))
 	if err == nil {
 		err = json.Unmarshal(text, &d.content)
 	}
@@ -117,6 +117,10 @@ func flatten(objects []*unstructured.Unstructured, content map[string]any) []*un
 		list, _ := items.([]any)
 		for _, item := range list {
 			content, _ := item.(map[string]any)
+			// The items of a typed list, such as ConfigMapList, may leave their kind to the list.
+			if len(content) > 0 && content["kind"] == nil && content["apiVersion"] == nil {
+				content["apiVersion"], content["kind"] = object.GetAPIVersion(), strings.TrimSuffix(object.GetKind(), "List")
+			}
 			objects = flatten(objects, content)
 		}
 		return objects
@@ -130,7 +134,7 @@ func flatten(objects []*unstructured.Unstructured, content map[string]any) []*un
 // Rewrite brings the text in line with objects that were changed.
 func (d *Document) Rewrite() error {
 	text, err := yaml.Marshal(d.content)
-	d.Text = strings.TrimSpace(string(text))
+	d.Text = string(text)
 	return err
 }
 
@@ -143,7 +147,7 @@ func (o *Output) Store(into *release.Release) {
 			d.Hook.Manifest = d.Text
 			into.Hooks = append(into.Hooks, d.Hook)
 		} else {
-			fmt.Fprintf(&manifest, "---\n%s%s\n%s\n", sourceComment, d.Source, d.Text)
+			fmt.Fprintf(&manifest, "---\n%s%s\n%s", sourceComment, d.Source, d.Text)
 		}
 	}
 	into.Manifest, into.Info.Notes = manifest.String(), o.Notes

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -83,16 +82,10 @@ func (c *chartSource) load(scratch string) (*helmchart.Chart, error) {
 		return nil, err
 	}
 	loaded, err := chart.Read(path)
-	if err != nil || !lacksDependency(loaded) {
+	if err != nil || len(chart.MissingDependencies(loaded)) == 0 {
 		return loaded, err
 	}
 	return c.withDependencies(loaded, path, scratch)
-}
-
-func lacksDependency(chart *helmchart.Chart) bool {
-	return slices.ContainsFunc(chart.Metadata.Dependencies, func(wanted *helmchart.Dependency) bool {
-		return !slices.ContainsFunc(chart.Dependencies(), func(have *helmchart.Chart) bool { return have.Name() == wanted.Name })
-	})
 }
 
 // downloader uses the helm CLI's repositories and registry logins.

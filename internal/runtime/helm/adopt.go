@@ -89,7 +89,7 @@ func (r *run) compare(current *revision, in *inputs, values map[string]any) (*re
 	// A pinned hash would hide a changed password.
 	sameOutput := len(changed) == 0 && (sameValues || len(result.Draws.Pins) == 0)
 	// Helm 3 and 4 render a few things differently, nulls among them. That is no reason to restart anything.
-	sameInputs := sameValues && !sameOutput && in.chart.Made(current.Chart) &&
+	sameInputs := sameValues && !sameOutput && g.configured.Made(current.Chart) &&
 		!slices.ContainsFunc(changed, func(d difference) bool { return strings.Contains(d.Source, "/charts/") })
 	state := newState(g, result)
 	if !sameOutput && !sameInputs {

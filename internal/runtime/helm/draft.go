@@ -93,8 +93,12 @@ func (r *run) finishDraft(g *rendering, memory generated.Memory, prior *generate
 	if err != nil {
 		return nil, err
 	}
+	stored, err := g.configured.Stored()
+	if err != nil {
+		return nil, err
+	}
 	next := &revision{output: result.Output, Record: &records.Record{
-		Chart: g.in.chart.Stored, State: newState(g, result),
+		Chart: stored, State: newState(g, result),
 		Release: &release.Release{
 			Name: r.Owner.Name, Namespace: r.Owner.Namespace, Version: g.options.Revision, Config: g.in.values,
 			Info: &release.Info{}, ApplyMethod: string(release.ApplyMethodClientSideApply),
