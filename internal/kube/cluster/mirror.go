@@ -34,6 +34,7 @@ type Mirror[T any] struct {
 	watched   bool
 	failure   error
 	interrupt context.CancelFunc
+	pause     time.Duration // before the next attempt
 }
 
 // Hooks adapt a mirror to its user. They are called without its lock.
@@ -76,6 +77,34 @@ func (m *Mirror[T]) Run(ctx context.Context, client *Client, source Source) {
 			Name:    source.String(),
 			Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 10 * time.Second},
 		}).RunWithContext(s.ctx)
+		select {
+		case <-ctx.Done():
+		case <-time.After(m.pauseLength()):
+		}
+		m.endPause()
+	}
+}
+
+// Pause ends the current attempt, and puts off the next for longer than the usual back-off would.
+func (m *Mirror[T]) Pause(duration time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.interrupt()
+	m.pause, m.listed = duration, false
+}
+
+func (m *Mirror[T]) pauseLength() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.pause
+}
+
+// endPause forgets the failure that caused a pause, so that the next attempt is judged by itself.
+func (m *Mirror[T]) endPause() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pause > 0 {
+		m.pause, m.failure = 0, nil
 	}
 }
 

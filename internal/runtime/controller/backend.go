@@ -62,6 +62,8 @@ type Result struct {
 	After time.Duration
 	// Partial says that the pass did not visit all dependents, so those it left out stay watched.
 	Partial bool
+	// Polled says that the pass only looked at readiness. It does not stand for a periodic pass, so the period runs on.
+	Polled bool
 }
 
 // Pass is what a backend sees of the loop, and where it reports what it did.

@@ -25,13 +25,13 @@ import (
 // loop watches the resources of one kind, and decides when each gets a pass.
 type loop struct {
 	Kind
-	// shadowedBy has the selectors of earlier entries for other versions of the kind, which show the same objects.
-	shadowedBy []labels.Selector
-	client     *cluster.Client
-	hub        *dependents.Hub
-	share      *share
-	problems   *health.Problems
-	journal    journal.Journal
+	// Entries for other versions of the kind show the same objects. These are their selectors, by their place in watches.yaml.
+	earlier, later []labels.Selector
+	client         *cluster.Client
+	hub            *dependents.Hub
+	share          *share
+	problems       *health.Problems
+	journal        journal.Journal
 	// mirrors has one entry per watched namespace, or one under "" for all.
 	mirrors      map[string]*cluster.Mirror[resource]
 	warnNoStatus sync.Once
@@ -66,6 +66,8 @@ type session struct {
 	lastFailure    string
 	lastStatus     statusWrite
 	refusesSummary bool
+	// periodBegan is the end of the last pass that did all that a periodic one would.
+	periodBegan time.Time
 }
 
 func (l *loop) watchNamespaces(ctx context.Context, namespaces []string) {

@@ -113,7 +113,16 @@ func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 	if entry.News == nil && !p.Only(journal.Retry) {
 		result.Err = nil
 	}
-	return next.or(alarm{period, journal.Period}), result.Err
+	return next.or(s.nextPeriod(period, result)), result.Err
+}
+
+func (s *session) nextPeriod(period time.Duration, result Result) alarm {
+	if !result.Polled {
+		s.periodBegan = time.Now()
+	} else if period > 0 {
+		period = max(period-time.Since(s.periodBegan), time.Millisecond)
+	}
+	return alarm{period, journal.Period}
 }
 
 // explain adds the causes that came to light only in this pass, or too late for the last one.

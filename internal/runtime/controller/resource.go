@@ -41,7 +41,8 @@ func (l *loop) reduce(object *unstructured.Unstructured) *resource {
 		uid: object.GetUID(), generation: object.GetGeneration(), created: object.GetCreationTimestamp().Time,
 		terminating: object.GetDeletionTimestamp() != nil,
 	}
-	if r.ours = l.selects(object) || r.terminating && object.GetAnnotations()[selectorAnnotation] == l.Selector.String(); !r.ours {
+	r.ours = l.selects(object)
+	if !r.ours {
 		return r
 	}
 	observed, found, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
@@ -61,9 +62,15 @@ func (l *loop) fields(object *unstructured.Unstructured) trigger.Fields {
 	return fields.Filter(func(path string) bool { return l.Counts(object, path) })
 }
 
+// selects holds for at most one entry of a kind: the first whose selector matches. A deleted resource
+// that none matches any more goes to the first with the selector that it was taken on under.
 func (l *loop) selects(object *unstructured.Unstructured) bool {
-	set := labels.Set(object.GetLabels())
-	return l.Selector.Matches(set) && !slices.ContainsFunc(l.shadowedBy, func(s labels.Selector) bool { return s.Matches(set) })
+	matches := func(s labels.Selector) bool { return s.Matches(labels.Set(object.GetLabels())) }
+	if matches(l.Selector) || slices.ContainsFunc(l.earlier, matches) || slices.ContainsFunc(l.later, matches) {
+		return matches(l.Selector) && !slices.ContainsFunc(l.earlier, matches)
+	}
+	tookOn := func(s labels.Selector) bool { return object.GetAnnotations()[selectorAnnotation] == s.String() }
+	return object.GetDeletionTimestamp() != nil && tookOn(l.Selector) && !slices.ContainsFunc(l.earlier, tookOn)
 }
 
 func (r *resource) object() (*unstructured.Unstructured, error) {

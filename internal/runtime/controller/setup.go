@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/dependents"
 	"github.com/opwright/opwright/internal/runtime/election"
@@ -56,11 +58,7 @@ func AddLoops(ctx context.Context, mgr manager.Manager, kinds []Kind, o Options)
 			l.journal.MayRecord = journal.Permitted(client.Typed)
 		}
 		l.Period = cmp.Or(l.Period, o.Period)
-		for _, earlier := range kinds[:i] {
-			if earlier.GroupKind() == kind.GroupKind() {
-				l.shadowedBy = append(l.shadowedBy, earlier.Selector)
-			}
-		}
+		l.earlier, l.later = selectorsFor(kind, kinds[:i]), selectorsFor(kind, kinds[i+1:])
 		l.watchNamespaces(ctx, namespaces)
 		const never = 24 * time.Hour // the loop's own retry always comes first
 		c, err := controller.New(name, mgr, controller.Options{
@@ -78,6 +76,15 @@ func AddLoops(ctx context.Context, mgr manager.Manager, kinds []Kind, o Options)
 		share.run(logr.NewContext(running, logr.FromContextOrDiscard(ctx)), o.Election)
 		return nil
 	}))
+}
+
+func selectorsFor(kind Kind, among []Kind) (selectors []labels.Selector) {
+	for _, other := range among {
+		if other.GroupKind() == kind.GroupKind() {
+			selectors = append(selectors, other.Selector)
+		}
+	}
+	return selectors
 }
 
 // controllerName is Operator SDK's, made longer where that one is taken.

@@ -20,6 +20,7 @@ import (
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/health"
+	"github.com/opwright/opwright/internal/runtime/journal"
 )
 
 // A pass waits this long for a new watch, then reads from the API server instead.
@@ -29,6 +30,12 @@ var runningWatches = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOp
 	Name: "opwright_watches",
 	Help: "Watches on objects that resources own or read.",
 })
+
+// An optional watch that cannot be opened is tried again after the first of these waits, doubling up to the second.
+const (
+	firstOptionalRetry = 2 * time.Second
+	maxOptionalRetry   = 5 * time.Minute
+)
 
 const periodicOnly = "Changes will be noticed only at periodic passes"
 
@@ -64,6 +71,9 @@ type watch struct {
 	watchKey
 	*cluster.Mirror[Object]
 	stop context.CancelFunc
+	// Only the mirror's own goroutine uses these two.
+	retry    time.Duration
+	unserved bool
 
 	interests map[types.NamespacedName][]*interest // by topic, under the hub's lock
 }
@@ -162,13 +172,17 @@ func (h *Hub) start(key watchKey, tentative bool) *watch {
 
 func (h *Hub) checkPermission(w *watch) {
 	problem := w.refusal()
-	if w.feed.Optional {
-		// An API server that is starting refuses everyone for a moment, so a watch that has worked is never given up.
-		if problem != nil && !w.Watched() {
-			w.stop()
-			logr.FromContextOrDiscard(h.ctx).Info(periodicOnly, "problem", problem.Error())
-		}
-	} else if h.problems.Set(w, problem) && problem != nil {
+	isNews := false
+	if !w.feed.Optional {
+		isNews = h.problems.Set(w, problem)
+	} else if _, failure := w.State(); (problem != nil || cluster.IsGone(failure)) && !w.Watched() {
+		// Most roles never allow this watch, so it is tried ever more seldom. One that has worked keeps
+		// the quick back-off, because an API server that is starting refuses everyone for a moment.
+		isNews = w.retry == 0
+		w.retry = min(max(2*w.retry, firstOptionalRetry), maxOptionalRetry)
+		w.Pause(w.retry)
+	}
+	if isNews && problem != nil {
 		logr.FromContextOrDiscard(h.ctx).Info(periodicOnly, "problem", problem.Error())
 	}
 }
@@ -196,7 +210,14 @@ func (h *Hub) catchUp(w *watch) {
 	h.mu.Lock()
 	interested := slices.Concat(slices.Collect(maps.Values(w.interests))...)
 	h.mu.Unlock()
+	// A version that stops being served ends its watch without a word about its objects, which may live on under another.
+	_, failure := w.State()
+	dropped := cluster.IsGone(failure) && w.Watched() && !w.unserved
+	w.unserved = cluster.IsGone(failure)
 	for _, i := range interested {
+		if dropped {
+			i.set.wake(journal.Cause{Type: w.feed.Cause, Detail: w.scope.Kind + " is no longer served in " + w.scope.APIVersion})
+		}
 		i.set.recheck(i)
 	}
 }

@@ -40,9 +40,11 @@ func (c Cause) String() string {
 	return c.Detail
 }
 
-// Add appends a cause, unless it is there already or there are plenty.
+// Add appends a cause, unless it is there already. Once there are plenty, it takes only one of a new type,
+// because what a pass does may depend on the types of its causes.
 func Add(causes []Cause, cause Cause) []Cause {
-	if len(causes) >= maxCauses || slices.Contains(causes, cause) {
+	typeIsThere := slices.ContainsFunc(causes, func(other Cause) bool { return other.Type == cause.Type })
+	if len(causes) >= maxCauses && typeIsThere || slices.Contains(causes, cause) {
 		return causes
 	}
 	return append(causes, cause)
