@@ -2,6 +2,7 @@ package chart
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -87,14 +88,20 @@ func (c *Chart) prepare(chart *helmchart.Chart) {
 	for i, template := range chart.Templates {
 		name := path.Join(chart.ChartFullPath(), template.Name)
 		// Sites come first: what identifies them is stored, and must not depend on the guard's calls.
-		marked := guard.Mark(name, string(c.Sites.Mark(name, template.Data)))
+		marked := guard.Mark(name, c.Sites.Mark(name, string(template.Data)))
 		chart.Templates[i] = &common.File{Name: template.Name, Data: []byte(marked)}
+	}
+	for _, dependency := range chart.Metadata.Dependencies {
+		c.Sites.AddSubchart(cmp.Or(dependency.Alias, dependency.Name))
 	}
 	subcharts := slices.SortedStableFunc(slices.Values(chart.Dependencies()), func(a, b *helmchart.Chart) int {
 		return strings.Compare(a.Name()+" "+a.Metadata.Version, b.Name()+" "+b.Metadata.Version)
 	})
 	// Sites are numbered in this order, which must be the same at each start.
 	for _, subchart := range subcharts {
+		if !slices.ContainsFunc(chart.Metadata.Dependencies, func(d *helmchart.Dependency) bool { return d.Name == subchart.Name() }) {
+			c.Sites.AddSubchart(subchart.Name())
+		}
 		c.prepare(subchart)
 	}
 }

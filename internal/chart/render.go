@@ -66,7 +66,7 @@ func (c *Configured) Renderer(ctx context.Context, release common.ReleaseOptions
 			// Templates may change their values, and one revision can take several renders.
 			"Values": common.Values(copyValue(c.values).(map[string]any)),
 		}
-		files, err := guard.Run(ctx, functions, func() (guard.Files, error) {
+		files, err := guard.Run(ctx, functions, generated.TraceText, func() (guard.Files, error) {
 			return engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, c.chart, top)
 		})
 		if err != nil {

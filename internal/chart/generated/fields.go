@@ -18,6 +18,7 @@ import (
 
 const (
 	namePath  = ".metadata.name"
+	dataPath  = ".data."
 	notesPath = "notes"
 )
 
@@ -36,10 +37,11 @@ type object struct {
 type view struct {
 	objects []object
 	text    map[spot]string
+	split   map[spot][]string
 }
 
 func look(output *manifest.Output) *view {
-	v := &view{text: map[spot]string{{-1, notesPath}: output.Notes}}
+	v := &view{text: map[spot]string{{-1, notesPath}: output.Notes}, split: map[spot][]string{}}
 	for _, document := range output.Documents {
 		for _, o := range document.Objects() {
 			lines := map[string][]string{}
@@ -126,24 +128,43 @@ func restore(text string, like any, encoded bool) any {
 func toBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
 func (v *view) inSecretData(at spot) bool {
-	return at.object >= 0 && kube.IsSecret(v.objects[at.object].Unstructured) && strings.HasPrefix(at.path, ".data.")
+	return at.object >= 0 && kube.IsSecret(v.objects[at.object].Unstructured) && strings.HasPrefix(at.path, dataPath)
 }
 
-func (v *view) namesJob(at spot) bool {
-	if at.path != namePath {
-		return false
+// lines splits a field only once, however many values it holds.
+func (v *view) lines(at spot) []string {
+	if v.split[at] == nil {
+		v.split[at] = strings.SplitAfter(v.text[at], "\n")
 	}
-	o := v.objects[at.object]
-	return o.GetKind() == "Job" || o.GetKind() == "Pod" && o.document.Hook != nil
+	return v.split[at]
 }
 
-func (at spot) forcesRollout() bool {
-	path := strings.ToLower(at.path)
-	return strings.HasPrefix(path, ".spec.") && !strings.Contains(path, "volumeclaimtemplate") &&
-		(strings.Contains(path, "annotations.") || strings.Contains(path, "template.metadata.labels."))
+// field names a spot in a way that lasts from render to render.
+type field struct {
+	// namespace is empty for the release's own. In name, a star stands for each drawn part.
+	kind, namespace, name, path string
 }
 
-// placeIn names a field of an object in a way that lasts from render to render.
-func placeIn(o *unstructured.Unstructured, name, path string) string {
-	return o.GetKind() + "/" + name + " " + path
+func fieldOf(o *unstructured.Unstructured, path, releaseNamespace string) field {
+	f := field{kind: o.GetKind(), namespace: o.GetNamespace(), name: o.GetName(), path: path}
+	if f.namespace == releaseNamespace {
+		f.namespace = ""
+	}
+	return f
 }
+
+// key is the key of a Secret or ConfigMap, or else the path.
+func (f field) key() string { return strings.TrimPrefix(strings.TrimPrefix(f.path, dataPath), ".") }
+
+func (f field) String() string {
+	name := f.name
+	if f.namespace != "" {
+		name = f.namespace + "/" + name
+	}
+	if strings.HasPrefix(f.path, dataPath) {
+		return fmt.Sprintf("%s %s, key %s", f.kind, name, f.key())
+	}
+	return fmt.Sprintf("%s %s, field %s", f.kind, name, f.key())
+}
+
+func (f field) digest() string { return short(f.kind, f.namespace, f.name, f.path) }

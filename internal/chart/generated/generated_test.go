@@ -49,7 +49,7 @@ func resolve(t *testing.T, template string, after *generated.Result, prior *gene
 	}
 	render := configured.Renderer(t.Context(), common.ReleaseOptions{Name: "r"}, common.DefaultCapabilities,
 		func(_, _, _, _ string) (map[string]any, error) { return nil, nil })
-	result, err := loaded.Sites.Resolve(render, memory, prior)
+	result, err := loaded.Sites.Resolve(render, generated.Request{Memory: memory, Prior: prior})
 	if err != nil {
 		t.Fatal(err)
 	}

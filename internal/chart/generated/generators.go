@@ -88,18 +88,30 @@ func generate(function string, args []reflect.Value) value {
 
 // placeholder stands in for a slow function in renders that only show where values land.
 func placeholder(function string, args []reflect.Value) value {
-	block := func(kind string) string {
-		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte(rand.Text())}))
-	}
 	switch {
 	case generators[function] == certificate:
-		return encode(keyPair{block("CERTIFICATE"), block("PRIVATE KEY")})
+		return encode(keyPair{placeholderBlock("CERTIFICATE"), placeholderBlock("PRIVATE KEY")})
 	case generators[function] == privateKey:
-		return encode(block("PRIVATE KEY"))
+		return encode(placeholderBlock("PRIVATE KEY"))
 	case function == "htpasswd":
-		return encode(args[0].String() + ":$2a$10$" + rand.Text())
+		return encode(args[0].String() + ":" + bcryptPrefix + rand.Text())
 	}
-	return encode("$2a$10$" + rand.Text())
+	return encode(bcryptPrefix + rand.Text())
+}
+
+const (
+	bcryptPrefix = "$2a$10$"
+	// No real key or certificate is as short as placeholderBytes.
+	placeholderBytes = 24
+)
+
+func placeholderBlock(kind string) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte(rand.Text()[:placeholderBytes])}))
+}
+
+func isPlaceholderBlock(text string) bool {
+	block, _ := pem.Decode([]byte(text))
+	return block != nil && len(block.Bytes) == placeholderBytes
 }
 
 // lenientCustomCert is buildCustomCert for renders in which it may be given placeholders.
@@ -158,4 +170,18 @@ func renewal(text string) time.Time {
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:12])
+}
+
+// short is the digest that identities are stored as. Its 48 bits keep the most values that a chart may draw apart.
+func short(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return base64.RawURLEncoding.EncodeToString(sum[:6])
+}
+
+// shortOrNone is short, but stores nothing for nothing.
+func shortOrNone(text string) string {
+	if text == "" {
+		return ""
+	}
+	return short(text)
 }

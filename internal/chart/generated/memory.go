@@ -2,17 +2,23 @@ package generated
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
-// Values that the chart no longer asks for are kept, in case a setting is turned on again, up to this many.
-const maxDormant = 64
+const (
+	memoryFormat = 2
+	// Values that the chart no longer asks for are kept, in case a setting is turned on again, up to about this size.
+	maxDormantBytes = 256 << 10
+	// entryBytes is about what an entry takes beside its value.
+	entryBytes = 200
+)
 
 // Memory is the lasting values of one release.
 type Memory struct {
+	// Format is zero in what format 1 wrote.
+	Format  int     `json:"format,omitempty"`
 	Entries []Entry `json:"entries,omitempty"`
-	// Pins keep adopted values that could not be told from the text around them.
+	// Pins keep adopted values that could not be traced back to a draw.
 	Pins []Pin `json:"pins,omitempty"`
 }
 
@@ -20,14 +26,19 @@ type Memory struct {
 type Entry struct {
 	Function string `json:"function"`
 	// Args is a digest. It is empty where the value does not depend on them.
-	Args  string `json:"args,omitempty"`
-	Value value  `json:"value"`
+	Args    string    `json:"args,omitempty"`
+	Value   value     `json:"value"`
+	RenewAt time.Time `json:"renewAt,omitzero"`
+	Dormant bool      `json:"dormant,omitempty"`
+	// Identity is nil in an entry of format 1. That has Places and Site instead, until a draw takes it.
+	Identity *identity `json:"id,omitempty"`
 	// Places maps each field that the value went into to the text before it there.
-	Places  map[string]string `json:"places"`
-	Site    string            `json:"site,omitempty"`
-	RenewAt time.Time         `json:"renewAt,omitzero"`
-	Dormant bool              `json:"dormant,omitempty"`
+	Places map[string]string `json:"places,omitempty"`
+	Site   string            `json:"site,omitempty"`
 }
+
+// IsZero reports whether nothing is remembered.
+func (m Memory) IsZero() bool { return len(m.Entries) == 0 && len(m.Pins) == 0 }
 
 // RenewAt is when the first certificate in use is due, or zero.
 func (m Memory) RenewAt() (first time.Time) {
@@ -41,7 +52,7 @@ func (m Memory) RenewAt() (first time.Time) {
 
 // WithoutDue forgets the certificates that are due for renewal.
 func (m Memory) WithoutDue(now time.Time) Memory {
-	m.Entries = slices.DeleteFunc(slices.Clone(m.Entries), func(e Entry) bool { return !e.RenewAt.IsZero() && !now.Before(e.RenewAt) })
+	m.Entries = filter(m.Entries, func(e Entry) bool { return e.RenewAt.IsZero() || now.Before(e.RenewAt) })
 	return m
 }
 
@@ -54,87 +65,39 @@ func (m Memory) Texts() []string {
 	return all
 }
 
-func (e *Entry) suits(d *draw) bool {
-	return e.Function == d.function || generators[e.Function] == token && d.family() == token
+// kindOf is the same for functions whose values can stand for each other.
+func kindOf(function string) string {
+	if generators[function] == token {
+		return "token"
+	}
+	return function
 }
 
-// match gives each lasting draw the entry that it most resembles. No entry goes to two draws.
-func (v *survey) match(entries []Entry) map[string]*Entry {
-	type pair struct {
-		draw  *draw
-		entry *Entry
-		score int
-	}
-	crowd, holders := map[string]int{}, map[string][]*Entry{}
-	for i := range entries {
-		for place := range entries[i].Places {
-			holders[place] = append(holders[place], &entries[i])
-		}
-		if entries[i].Site != "" {
-			holders[entries[i].Site] = append(holders[entries[i].Site], &entries[i])
+// keepUnclaimed returns the entries that no draw took. One is still in use if the chart copied it from the cluster.
+// The entries that were in use most lately come first, so the oldest are the ones to be dropped.
+func keepUnclaimed(entries []*Entry, output *view) (kept []Entry) {
+	var values finder[*Entry]
+	for _, e := range entries {
+		for _, text := range texts(e.Function, e.Value) {
+			values.add(text, e)
 		}
 	}
-	for _, d := range v.draws {
-		for _, l := range d.landings {
-			crowd[v.place(l.spot)]++
+	shown := map[*Entry]bool{}
+	for _, text := range output.text {
+		for h := range values.find(text) {
+			shown[h.tag] = true
 		}
 	}
-	var pairs []pair
-	for _, d := range v.lasting() {
-		candidates := slices.Clone(holders[d.identity])
-		for _, l := range d.landings {
-			candidates = append(candidates, holders[v.place(l.spot)]...)
+	dormantBytes := 0
+	for _, e := range entries {
+		entry := *e
+		entry.Dormant = !shown[e]
+		if entry.Dormant {
+			dormantBytes += entryBytes + len(e.Value)
 		}
-		for _, e := range candidates {
-			score := v.resemblance(d, e, func(place string) bool { return crowd[place] == 1 && len(holders[place]) == 1 })
-			if score > 0 && e.suits(d) {
-				pairs = append(pairs, pair{d, e, score})
-			}
+		if !entry.Dormant || dormantBytes <= maxDormantBytes {
+			kept = append(kept, entry)
 		}
 	}
-	slices.SortStableFunc(pairs, func(a, b pair) int { return b.score - a.score })
-	matched, taken := map[string]*Entry{}, map[*Entry]bool{}
-	for _, p := range pairs {
-		if matched[p.draw.key] == nil && !taken[p.entry] {
-			matched[p.draw.key], taken[p.entry] = p.entry, true
-		}
-	}
-	return matched
-}
-
-func (v *survey) lasting() []*draw {
-	return slices.DeleteFunc(slices.Clone(v.draws), func(d *draw) bool { return d.volatile })
-}
-
-// resemblance counts a shared field above all. Where a field holds several values, the text before each tells them apart.
-// The call site alone counts least: it follows a value whose object or key was renamed.
-func (v *survey) resemblance(d *draw, e *Entry, alone func(place string) bool) (score int) {
-	for _, l := range d.landings {
-		place := v.place(l.spot)
-		before, shared := e.Places[place]
-		if !shared || !alone(place) && lastWord(before) != lastWord(l.before) {
-			continue
-		}
-		weight := 1000
-		if l.forcesRollout() && d.lands(v.inSecretData) {
-			weight = 0
-		}
-		score += weight + 2*commonSuffix(before, l.before)
-	}
-	if d.identity != "" && d.identity == e.Site {
-		score++
-	}
-	return score
-}
-
-func lastWord(text string) string {
-	text = strings.TrimRightFunc(text, func(r rune) bool { return !inWord(r) })
-	return text[len(strings.TrimRightFunc(text, inWord)):]
-}
-
-func commonSuffix(a, b string) (n int) {
-	for n < len(a) && n < len(b) && a[len(a)-1-n] == b[len(b)-1-n] {
-		n++
-	}
-	return n
+	return slices.Clip(kept)
 }

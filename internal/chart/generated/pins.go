@@ -1,88 +1,224 @@
 package generated
 
 import (
+	"maps"
 	"slices"
 	"strings"
+	"text/template"
 )
 
-// Pin replaces text that we render with the text that the release had when it was adopted.
-// It lapses by itself when the rendered text changes.
+// Pins that nothing uses are kept up to this many, like dormant entries.
+const maxUnusedPins = 256
+
+// Pin replaces text that we render with the text that the release had when it was adopted. It is for a value that
+// cannot be worked out from the output, such as one that was hashed. The draw then has a value of ours, which is
+// remembered. So the pin lapses by itself when the rendered text changes.
 type Pin struct {
-	// Kind and Path say in which fields.
-	Kind string `json:"kind"`
-	Path string `json:"path"`
+	// Kind and Path say in which fields a whole line is replaced. Without them, the text is replaced wherever it is.
+	Kind string `json:"kind,omitempty"`
+	Path string `json:"path,omitempty"`
 	// From and To are bytes, since a Secret's data need not be text.
 	From []byte `json:"from"`
 	To   []byte `json:"to"`
-	// Certificate says that the text stands for one.
+	// Digest says that the result of a digest function is replaced instead, so that all that is made from it agrees.
+	Digest bool `json:"digest,omitempty"`
+	// Certificate says that the text stands for one. Only format 1 wrote such pins.
 	Certificate bool `json:"certificate,omitempty"`
 }
 
-func (p Pin) isCertificate() bool { return p.Certificate }
+func (p Pin) key() string { return key(p.Kind, p.Path, string(p.From)) }
 
-// pins gives those that later revisions need too, and those of this one.
-func (r *resolution) pins(rendered *view) (lasting, current []Pin) {
-	for _, p := range r.memory.Pins {
-		if rendered.shows([]string{string(p.From)}) {
-			lasting = append(lasting, p)
+// pinDigests replaces the digest functions with ones that follow the pins, and that record their results in results.
+func pinDigests(functions template.FuncMap, pins []Pin, results map[string]string) {
+	pinned := map[string]string{}
+	for _, p := range pins {
+		if p.Digest {
+			pinned[string(p.From)] = string(p.To)
 		}
 	}
-	if r.prior == nil {
-		return lasting, lasting
+	for _, name := range []string{"sha1sum", "sha256sum", "sha512sum"} {
+		original := originals[name].(func(string) string)
+		functions[name] = func(input string) string {
+			sum := original(input)
+			shown, isPinned := pinned[sum]
+			if !isPinned {
+				shown = sum
+			}
+			results[shown] = sum
+			return shown
+		}
 	}
-	lasting = nil
-	for _, d := range r.draws {
-		if stale, seen := r.prior.certificates[d.key]; r.recovered[d.key] != nil || seen && stale == "" {
+}
+
+// difference is a span in which a render differs from the prior output.
+type difference struct {
+	spot         spot
+	index        int
+	ours, theirs string
+	// lasts is false where later revisions need not keep the prior text.
+	lasts bool
+}
+
+// differences returns those that are due to a value which could not be read.
+func (r *resolution) differences(output *view) (all []difference, ours map[spot][]reading) {
+	p, ours := r.prior, map[spot][]reading{}
+	isOpen := func(d *draw) bool { return p.wants(d) && !p.settled[d] }
+	lasts := func(d *draw) bool { return isOpen(d) && d.lifetime == lasting }
+	// Nothing shows whether a hash that failed its check was of an older password, or of one that is behind a pin.
+	isRemade := func(d *draw) bool { return d.family().slow() && r.fresh[d] }
+	for _, at := range r.survey.view.spots() {
+		if p.readings[at] == nil || output.text[at] == p.text[at] {
 			continue
 		}
-		for _, l := range d.landings {
-			lasts := !d.volatile && d.family() != hash && !l.forcesRollout()
-			if _, existed := r.prior.text[l.spot]; !existed || !lasts && !r.prior.exact {
+		l := r.survey.layouts[at]
+		ours[at] = l.read(output.text[at])
+		for i, theirs := range p.readings[at] {
+			found, draws := difference{spot: at, index: i, ours: ours[at][i].text, theirs: theirs.text}, l.spans[i].draws
+			isStale := slices.ContainsFunc(draws, func(d *draw) bool { return d.family() == certificate && p.settled[d] })
+			if found.ours == "" || found.theirs == "" || found.ours == found.theirs || isStale {
 				continue
 			}
-			found := r.pinsAt(l.spot, rendered, d.family() == certificate)
-			if current = append(current, found...); lasts {
-				lasting = append(lasting, found...)
+			isHash := slices.ContainsFunc(draws, func(d *draw) bool { return d.family() == hash && isRemade(d) })
+			found.lasts = slices.ContainsFunc(draws, lasts) && !at.forcesRollout() && !isHash
+			if found.lasts || p.exact && (isHash || slices.ContainsFunc(draws, isOpen)) {
+				all = append(all, found)
+			}
+		}
+	}
+	return all, ours
+}
+
+// digestPins returns the pins for the differences that show a digest, or its beginning.
+func (r *resolution) digestPins(t *trial) (pins []Pin) {
+	var sums finder[string]
+	for shown := range t.digests {
+		sums.add(shown[:searchable], shown)
+	}
+	differences, _ := r.differences(look(t.output))
+	prior := map[string]string{}
+	for _, d := range filter(differences, func(d difference) bool { return d.lasts }) {
+		ours, theirs := d.ours, d.theirs
+		for n := 0; n < maxEncodings && len(ours) == len(theirs); n++ {
+			for h := range sums.find(ours) {
+				length := commonPrefix(ours[h.start:], h.tag)
+				if length > len(prior[h.tag]) {
+					prior[h.tag] = theirs[h.start : h.start+length]
+				}
+			}
+			ours, _ = fromBase64(ours)
+			theirs, _ = fromBase64(theirs)
+		}
+	}
+	for _, shown := range slices.Sorted(maps.Keys(prior)) {
+		pins = append(pins, Pin{Digest: true, From: []byte(t.digests[shown]), To: []byte(prior[shown] + shown[len(prior[shown]):])})
+	}
+	return pins
+}
+
+// textPins returns the pins for the differences that are left: those that last, and those for this revision alone.
+func (r *resolution) textPins(output *view) (lasting, current []Pin) {
+	differences, ours := r.differences(output)
+	inLines := map[spot]map[int]difference{}
+	for _, d := range differences {
+		isTime := slices.ContainsFunc(r.survey.layouts[d.spot].spans[d.index].draws, func(d *draw) bool { return d.family() == clock })
+		// A short text or a time may be elsewhere by chance, so it is pinned with its line.
+		if d.lasts && len(d.ours) >= searchable && !isTime || strings.Contains(d.ours, "\n") {
+			pin := Pin{From: []byte(d.ours), To: []byte(d.theirs)}
+			if d.lasts {
+				lasting = append(lasting, pin)
+			} else {
+				current = append(current, pin)
+			}
+			continue
+		}
+		if inLines[d.spot] == nil {
+			inLines[d.spot] = map[int]difference{}
+		}
+		inLines[d.spot][ours[d.spot][d.index].start] = d
+	}
+	for _, at := range filter(output.spots(), func(at spot) bool { return inLines[at] != nil }) {
+		offset := 0
+		for _, line := range output.lines(at) {
+			pin, lasts := linePin(strings.TrimSuffix(line, "\n"), offset, inLines[at])
+			pin.Kind, pin.Path, offset = output.objects[at.object].GetKind(), at.path, offset+len(line)
+			switch {
+			case string(pin.From) == string(pin.To):
+			case lasts:
+				lasting = append(lasting, pin)
+			default:
+				current = append(current, pin)
 			}
 		}
 	}
 	return lasting, current
 }
 
-// pinsAt pins only the lines that vary from render to render, so that the rest of a file can still be changed.
-func (r *resolution) pinsAt(at spot, rendered *view, certificate bool) (pins []Pin) {
-	now, other, then := strings.Split(rendered.text[at], "\n"), strings.Split(r.text[at], "\n"), strings.Split(r.prior.text[at], "\n")
-	if len(now) != len(other) || len(now) != len(then) {
-		now, other, then = []string{rendered.text[at]}, []string{r.text[at]}, []string{r.prior.text[at]}
-	}
-	for i := range now {
-		if now[i] != then[i] && (now[i] != other[i] || len(now) == 1) && now[i] != "" {
-			pins = append(pins, Pin{r.objects[at.object].GetKind(), at.path, []byte(now[i]), []byte(then[i]), certificate})
+// linePin pins the differences, given by their offsets in the field, that are in one line.
+func linePin(line string, offset int, differences map[int]difference) (pin Pin, lasts bool) {
+	pin.From = []byte(line)
+	for i := 0; i < len(line); {
+		d, differs := differences[offset+i]
+		if !differs {
+			pin.To, i = append(pin.To, line[i]), i+1
+			continue
 		}
+		pin.To, i, lasts = append(pin.To, d.theirs...), i+len(d.ours), lasts || d.lasts
+	}
+	return pin, lasts
+}
+
+// withPins returns newer followed by the pins of older that they do not replace.
+func withPins(newer, older []Pin) (pins []Pin) {
+	seen := map[string]bool{}
+	for _, p := range slices.Concat(newer, older) {
+		if !seen[p.key()] {
+			pins = append(pins, p)
+		}
+		seen[p.key()] = true
 	}
 	return pins
 }
 
-func pin(rendered *view, pins []Pin) error {
-	for _, o := range rendered.objects {
-		if !slices.ContainsFunc(pins, func(p Pin) bool { return p.Kind == o.GetKind() }) {
-			continue
-		}
-		changed := edit(o.Unstructured, func(path, text string) string {
-			for _, p := range pins {
-				if p.Path == path && p.Kind == o.GetKind() {
-					// Only whole lines, or a short value could match inside another.
-					text = strings.Replace("\n"+text+"\n", "\n"+string(p.From)+"\n", "\n"+string(p.To)+"\n", 1)
-					text = text[1 : len(text)-1]
-				}
-			}
-			return text
-		})
-		if changed {
-			if err := o.document.Rewrite(); err != nil {
-				return err
-			}
+// applyPins changes the output of a trial, and returns the pins that it or the trial used.
+func applyPins(t *trial, pins []Pin) (used []Pin, err error) {
+	if len(pins) == 0 {
+		return nil, nil
+	}
+	var anywhere finder[Pin]
+	lines, isUsed := map[string]Pin{}, map[string]bool{}
+	for _, p := range pins {
+		switch {
+		case p.Digest:
+			isUsed[p.key()] = t.digests[string(p.To)] == string(p.From)
+		case p.Kind == "":
+			anywhere.add(string(p.From), p)
+		case strings.Contains(string(p.From), "\n"):
+			// Format 1 pinned a whole field where its lines did not match up.
+			anywhere.add(string(p.From), p)
+		default:
+			lines[p.key()] = p
 		}
 	}
-	return nil
+	use := func(p Pin) string {
+		isUsed[p.key()] = true
+		return string(p.To)
+	}
+	for _, o := range look(t.output).objects {
+		changed := edit(o.Unstructured, func(path, text string) string {
+			all := strings.Split(text, "\n")
+			for i, line := range all {
+				if p, isPinned := lines[key(o.GetKind(), path, line)]; isPinned {
+					all[i] = use(p)
+				}
+			}
+			return anywhere.replace(strings.Join(all, "\n"), use)
+		})
+		if !changed {
+			continue
+		}
+		if err := o.document.Rewrite(); err != nil {
+			return nil, err
+		}
+	}
+	return filter(pins, func(p Pin) bool { return isUsed[p.key()] }), nil
 }

@@ -1,11 +1,8 @@
 package generated
 
 import (
-	"encoding/base64"
-	"fmt"
-	"regexp"
+	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -20,160 +17,236 @@ type Prior struct {
 	Exact bool
 }
 
-// recovery is the prior output, by the spots of the survey.
+// recovery is what the prior output says of the draws.
 type recovery struct {
 	text  map[spot]string
 	exact bool
-	// certificates has those that were found without their keys.
-	certificates map[string]string
+	// migrating says that the prior output is the deployed one, and is read only to open a memory of format 1.
+	migrating bool
+
+	readings map[spot][]reading
+	values   map[*draw]value
+	// settled has the draws whose very value is known. The spans of the others are pinned where they differ.
+	settled map[*draw]bool
+	// unsure has the draws whose prior value may be in a field, but could not be found there.
+	unsure map[*draw][]spot
 }
 
-func (r *resolution) recover(prior *Prior) error {
+func (p *recovery) wants(d *draw) bool { return d.isKept() || p.exact && d.lifetime == disposable }
+
+// loadPrior returns nil if there is no prior output to read.
+func (r *resolution) loadPrior() (*recovery, error) {
+	prior := r.request.Prior
 	if prior == nil {
-		return nil
+		return r.format1Prior(), nil
 	}
-	wanted := slices.DeleteFunc(slices.Clone(r.draws), func(d *draw) bool { return len(d.landings) == 0 || d.volatile && !prior.Exact })
+	p, holding := &recovery{exact: prior.Exact}, map[int]bool{}
+	for _, d := range filter(r.survey.trial.draws, p.wants) {
+		for _, l := range d.landings {
+			holding[l.spot.object] = true
+		}
+	}
 	var holders []*unstructured.Unstructured
-	for i, o := range r.objects {
-		if slices.ContainsFunc(wanted, func(d *draw) bool { return d.lands(func(at spot) bool { return at.object == i }) }) {
+	for i, o := range r.survey.view.objects {
+		if holding[i] {
 			holders = append(holders, o.Unstructured)
 		}
 	}
 	if len(holders) == 0 {
-		return nil
+		return nil, nil
 	}
 	output, err := prior.Load(holders)
 	if err != nil || len(output.Documents) == 0 {
+		return r.format1Prior(), err
+	}
+	// A value that was found in one field may be in others too, transformed. Those must agree with the prior output as well.
+	if err := r.survey.probe(r.survey.trial.draws); err != nil {
+		return nil, err
+	}
+	p.text = r.survey.align(output).text
+	return p, nil
+}
+
+// format1Prior returns the deployed fields that held the values of a memory of format 1, or nil for another memory.
+func (r *resolution) format1Prior() *recovery {
+	memory := r.request.Memory
+	if memory.Format >= memoryFormat || memory.IsZero() || r.request.Deployed == nil {
+		return nil
+	}
+	p, places := &recovery{migrating: true, text: map[spot]string{}}, format1Places(memory)
+	for at, text := range r.deployed().text {
+		_, nameIsDrawn := r.survey.names[at.object]
+		if (nameIsDrawn || places[r.survey.format1Place(at)]) && !r.changedSubchart(at) {
+			p.text[at] = text
+		}
+	}
+	return p
+}
+
+// recover reads values from the prior output. A remembered value stays unless it gives another text than is there.
+func (r *resolution) recover() error {
+	p := r.prior
+	p.readings, p.values = map[spot][]reading{}, map[*draw]value{}
+	p.settled, p.unsure = map[*draw]bool{}, map[*draw][]spot{}
+	for at, l := range r.survey.layouts {
+		if p.text[at] != "" {
+			p.readings[at] = l.read(p.text[at])
+		}
+	}
+	remembered, err := r.readRemembered()
+	if err != nil {
 		return err
 	}
-	r.prior = &recovery{text: r.align(look(output)), exact: prior.Exact, certificates: map[string]string{}}
-	r.recovered = map[string]value{}
-	for _, d := range wanted {
-		// A hash is left out, because nothing shows whether it is of today's password.
-		if v := r.extract(d); v != nil && d.family() != hash {
-			r.recovered[d.key] = v
+	r.dropOthersValues(remembered)
+	parts, confirmed := inversion{}, map[*draw]bool{}
+	for _, at := range r.survey.view.spots() {
+		for i, theirs := range p.readings[at] {
+			s := r.survey.layouts[at].spans[i]
+			agrees := remembered[at] != nil && remembered[at][i].text == theirs.text
+			switch {
+			case theirs.text == "":
+			case agrees:
+				maps.Copy(confirmed, setOf(s.draws))
+			default:
+				parts.add(s.draws, r.survey.layouts[at].spanText(i), theirs.text, 0)
+			}
+			for _, d := range s.draws {
+				if theirs.unsure && !at.isTransient() {
+					p.unsure[d] = append(p.unsure[d], at)
+				}
+			}
 		}
 	}
+	r.settle(parts, confirmed)
 	return nil
 }
 
-// align pairs each object with its prior self: by name, or by template where the name is drawn.
-func (v *survey) align(prior *view) map[spot]string {
-	now := map[int]int{}
-	for i, o := range v.objects {
-		for j, p := range prior.objects {
-			_, taken := now[j]
-			sameNamespace := o.GetNamespace() == "" || p.GetNamespace() == "" || o.GetNamespace() == p.GetNamespace()
-			sameName := p.GetName() == o.GetName()
-			if v.unnamed[i] {
-				sameName = p.document.Source == o.document.Source && !slices.ContainsFunc(v.objects, func(other object) bool {
-					return other.GetKind() == p.GetKind() && other.GetName() == p.GetName()
-				})
-			}
-			if !taken && p.GetKind() == o.GetKind() && sameNamespace && sameName {
-				now[j] = i
-				break
-			}
+// readRemembered renders with the remembered values, and reads the spans that hold one.
+func (r *resolution) readRemembered() (map[spot][]reading, error) {
+	readings := map[spot][]reading{}
+	if len(r.matcher.matched) == 0 {
+		return readings, nil
+	}
+	t, err := r.survey.sites.try(r.survey.render, choices{pins: r.pins, value: func(d *draw) value {
+		if e := r.matcher.matched[r.survey.trial.byKey[d.key]]; e != nil {
+			return e.Value
 		}
-	}
-	text := map[spot]string{}
-	for at := range prior.text {
-		if i, paired := now[at.object]; paired {
-			text[spot{i, at.path}] = prior.text[at]
-		}
-	}
-	return text
-}
-
-// extract finds what stood in the prior output where the draw's value stands now. It needs every part of it.
-func (r *resolution) extract(d *draw) value {
-	parts := texts(d.function, d.value)
-	for i, part := range parts {
-		if parts[i] = r.counterpart(d, part); parts[i] == "" {
-			return nil
-		}
-		if i == 0 && d.family() == certificate {
-			if !coversNames(parts[0], d) {
-				r.prior.certificates[d.key] = ""
-				return nil
-			}
-			r.prior.certificates[d.key] = parts[0]
-		}
-	}
-	switch len(parts) {
-	case 1:
-		return encode(parts[0])
-	case 2:
-		return encode(keyPair{parts[0], parts[1]})
-	}
-	return nil
-}
-
-func (r *resolution) counterpart(d *draw, part string) string {
-	for _, l := range d.landings {
-		now, then := r.text[l.spot], r.prior.text[l.spot]
-		if !l.verbatim {
-			continue
-		}
-		if found := r.sameSpan(now, then, part); found != "" {
-			return found
-		}
-		if found, err := base64.StdEncoding.DecodeString(r.sameSpan(now, then, toBase64(part))); err == nil && len(found) > 0 {
-			return string(found)
-		}
-	}
-	return ""
-}
-
-// sameSpan finds the text in then that has the same line around it as part has in now.
-func (v *survey) sameSpan(now, then, part string) string {
-	before, after, found := strings.Cut(now, part)
-	switch {
-	case !found:
-		return ""
-	case now == part:
-		return then
-	}
-	literal := func(text string) string {
-		return strings.ReplaceAll(regexp.QuoteMeta(v.mask.Replace(text)), "\x00", ".+?")
-	}
-	after, _, _ = strings.Cut(after, "\n")
-	span := `(.+?)` + literal(after) + `$`
-	if kind := regexp.MustCompile(`CERTIFICATE|PRIVATE KEY`).FindString(part); kind != "" {
-		span = `(-----BEGIN [A-Z ]*` + kind + `-----[^-]+-----END [A-Z ]+-----\n)`
-	}
-	line, err := regexp.Compile(`(?m)^` + literal(before[strings.LastIndexByte(before, '\n')+1:]) + span)
+		return d.quick()
+	}})
 	if err != nil {
-		return ""
+		return nil, err
 	}
-	mine, theirs := line.FindAllStringSubmatch(now, -1), line.FindAllStringSubmatch(then, -1)
-	if i := slices.IndexFunc(mine, func(m []string) bool { return m[1] == part }); i >= 0 && i < len(theirs) {
-		return theirs[i][1]
+	output := look(t.output)
+	for at, theirs := range r.prior.readings {
+		readings[at] = slices.Clone(theirs)
+		if output.text[at] != r.prior.text[at] {
+			readings[at] = r.survey.layouts[at].read(output.text[at])
+		}
 	}
-	return ""
+	return readings, nil
 }
 
-// coversNames reports whether a certificate is good for the addresses and DNS names that the draw asks for.
-func coversNames(text string, d *draw) bool {
-	parsed := parseCertificate(text)
-	if parsed == nil {
-		return false
+// dropOthersValues forgets each reading that is known to be another owner's value. If the prior output is from a list in
+// another order, a key such as "password-0" has the password of whoever was first then.
+func (r *resolution) dropOthersValues(remembered map[spot][]reading) {
+	owners := map[string]map[*Entry]bool{}
+	own := func(text string, e *Entry) {
+		if e == nil || e.Identity == nil || len(text) < searchable/2 {
+			return
+		}
+		if owners[foldCase(text)] == nil {
+			owners[foldCase(text)] = map[*Entry]bool{}
+		}
+		owners[foldCase(text)][e] = true
 	}
-	for _, arg := range d.args {
-		names, _ := arg.Interface().([]any)
-		for _, name := range names {
-			if name := fmt.Sprint(name); !slices.Contains(parsed.DNSNames, name) && parsed.VerifyHostname(name) != nil {
-				return false
+	for _, e := range r.matcher.entries {
+		for _, text := range texts(e.Function, e.Value) {
+			own(text, e)
+		}
+	}
+	for at, readings := range remembered {
+		for i, ours := range readings {
+			for _, d := range r.survey.layouts[at].spans[i].draws {
+				own(ours.text, r.matcher.matched[d])
 			}
 		}
 	}
-	return true
+	for at, readings := range r.prior.readings {
+		for i, theirs := range readings {
+			known := owners[foldCase(theirs.text)]
+			isOwn := func(d *draw) bool { return known[r.matcher.matched[d]] }
+			if known != nil && !slices.ContainsFunc(r.survey.layouts[at].spans[i].draws, isOwn) {
+				readings[i] = reading{}
+			}
+		}
+	}
 }
 
-// shownCertificate is the certificate that the output has for a draw, once pins are applied.
-func (r *resolution) shownCertificate(d *draw) string {
-	if r.prior != nil && r.prior.certificates[d.key] != "" {
-		return r.prior.certificates[d.key]
+// settle decides for each draw between what was read and what is remembered.
+func (r *resolution) settle(parts inversion, confirmed map[*draw]bool) {
+	p := r.prior
+	byText := map[string]*Entry{}
+	for _, e := range r.matcher.entries {
+		if all := texts(e.Function, e.Value); len(all) > 0 && (!r.matcher.taken[e] || e.Identity == nil) {
+			byText[key(kindOf(e.Function), foldCase(all[0]))] = e
+		}
 	}
-	return texts(d.function, d.value)[0]
+	for _, d := range filter(r.survey.trial.draws, p.wants) {
+		v, exact := parts.value(d)
+		var known *Entry
+		if all := texts(d.site.function, v); len(all) > 0 {
+			known = byText[key(kindOf(d.site.function), foldCase(all[0]))]
+		}
+		e := r.matcher.matched[d]
+		switch {
+		case known != nil:
+			// The entry has what the output may not show, such as a CA's key.
+			r.matcher.pair(d, known)
+			v, exact = nil, true
+		case p.migrating && d.family() == certificate:
+			// A certificate that is not in the memory was dropped to be renewed, or is behind a pin.
+			v, exact = nil, true
+		case v == nil && e != nil && confirmed[d] && d.family() == certificate && !p.migrating:
+			// Its CA may have been read from the prior output, which gives it other arguments.
+			if coversNames(texts(e.Function, e.Value)[0], d) {
+				v = e.Value
+			}
+			exact = true
+		case v == nil && e != nil:
+			exact = confirmed[d] || p.migrating
+		}
+		p.settled[d] = exact
+		if v != nil {
+			p.values[d] = v
+		}
+	}
+}
+
+// resolveDoubts leaves the draws in doubt that the prior output says nothing about, and adds those it could not be read for.
+func (r *resolution) resolveDoubts(doubts map[*draw][]spot) {
+	for d, spots := range r.prior.unsure {
+		if d.lifetime == lasting && d.family() != hash && r.matcher.matched[d] == nil && !r.knowsOwnersIn(spots) {
+			doubts[d] = append(doubts[d], spots...)
+		}
+	}
+	for at, readings := range r.prior.readings {
+		for i, theirs := range readings {
+			for _, d := range r.survey.layouts[at].spans[i].draws {
+				if theirs.text != "" && !at.isTransient() {
+					delete(doubts, d)
+				}
+			}
+		}
+	}
+}
+
+// knowsOwnersIn reports whether the memory has identities for a field. Then the rules have said which draws there are new.
+func (r *resolution) knowsOwnersIn(spots []spot) bool {
+	if r.knownFields == nil {
+		r.knownFields = map[string]bool{}
+		for _, e := range slices.Concat(r.matcher.remembered(false, false), r.matcher.remembered(true, false)) {
+			r.knownFields[e.field.Field] = true
+		}
+	}
+	return slices.ContainsFunc(spots, func(at spot) bool { return r.knownFields[r.survey.field(at).digest()] })
 }

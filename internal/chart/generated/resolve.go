@@ -1,28 +1,22 @@
 package generated
 
 import (
-	"maps"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/opwright/opwright/internal/chart/manifest"
 )
 
-// Result is a render that is fit to be released.
-type Result struct {
-	*manifest.Output
+// Request says what is known of a release.
+type Request struct {
 	Memory Memory
-	Draws  Draws
-
-	// renewed has the text of each field with a newly made value, and whether that is a certificate.
-	renewed map[string]renewedField
-}
-
-type renewedField struct {
-	text        string
-	certificate bool
+	// Prior, if set, wins over Memory where they differ.
+	Prior *Prior
+	// Deployed is the output of the deployed revision, or nil at an install. It is not changed.
+	Deployed *manifest.Output
+	// Redraw has the fields, as NAME/KEY, whose values are drawn anew if they are in doubt.
+	Redraw []string
+	// Namespace is the release's, for objects that name none.
+	Namespace string
 }
 
 // Draws is all that it takes to render one revision again, its disposable values included.
@@ -31,170 +25,173 @@ type Draws struct {
 	Pins   []Pin            `json:"pins,omitempty"`
 }
 
-// Resolve renders with each lasting value taken from prior or else from memory, and drawn anew where neither has it.
-func (s *Sites) Resolve(render Renderer, memory Memory, prior *Prior) (*Result, error) {
-	v, err := s.survey(render)
+// resolution is the state of one call of Resolve. Its maps go by the draws of the survey.
+type resolution struct {
+	request Request
+	survey  *survey
+	matcher *matcher
+	// prior is nil without prior output.
+	prior *recovery
+	// pins has those that last, and currentPins those for this revision alone.
+	pins, currentPins []Pin
+
+	// fresh has the draws whose values are new, and made has those values, so that each render has the same.
+	fresh map[*draw]bool
+	made  map[variant]value
+	// renewed has the certificates that are made again although they have a value.
+	renewed map[*draw]bool
+
+	alignedDeployed *aligned
+	knownFields     map[string]bool
+}
+
+// Resolve renders with each lasting value taken from the prior output or else from memory, and drawn anew where neither
+// has it. It returns a *DoubtError if it would have to guess whose a deployed value is.
+func (s *Sites) Resolve(render Renderer, request Request) (*Result, error) {
+	v, err := s.survey(render, request.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	r := &resolution{survey: v, memory: memory}
-	if len(v.draws) == 0 {
+	r := &resolution{
+		request: request, survey: v, matcher: newMatcher(v, request.Memory.Entries), pins: request.Memory.Pins,
+		made: map[variant]value{}, renewed: map[*draw]bool{},
+	}
+	if len(v.trial.draws) == 0 {
 		return r.result(v.trial)
 	}
-	r.matched = v.match(memory.Entries)
-	if err := r.recover(prior); err != nil {
+	if err := r.findValues(); err != nil {
 		return nil, err
 	}
-	final, err := r.finalTrial()
+	final, err := r.renderFinal()
 	if err != nil {
 		return nil, err
 	}
-	// A pinned certificate hides a stand-in, which must never sign for it. Once one certificate is new, all are.
-	if r.prior == nil && slices.ContainsFunc(memory.Pins, Pin.isCertificate) && slices.ContainsFunc(final.draws, r.isNewCertificate) {
-		r.memory.Pins = slices.DeleteFunc(slices.Clone(memory.Pins), Pin.isCertificate)
-		for _, e := range r.matched {
-			if generators[e.Function] == certificate {
-				r.spent = append(r.spent, e)
-			}
+	if r.prior != nil {
+		final, err = r.pinDifferences(final)
+		if err != nil {
+			return nil, err
 		}
-		maps.DeleteFunc(r.matched, func(_ string, e *Entry) bool { return slices.Contains(r.spent, e) })
-		if final, err = r.finalTrial(); err != nil {
+	}
+	// A new value that was found in one field may be in others too, transformed. Result must name those as well.
+	if request.Deployed != nil {
+		if err := v.probe(filter(v.trial.draws, func(d *draw) bool { return r.fresh[d] && d.lifetime == lasting })); err != nil {
 			return nil, err
 		}
 	}
 	return r.result(final)
 }
 
-// resolution is the state of one call of Resolve. Its maps go by draw key.
-type resolution struct {
-	*survey
-	memory  Memory
-	matched map[string]*Entry
-	spent   []*Entry
-	fresh   map[string]bool
-
-	prior     *recovery
-	recovered map[string]value
+func (r *resolution) findValues() (err error) {
+	r.matcher.match()
+	r.matchFormat1()
+	doubts := r.matcher.doubts()
+	r.prior, err = r.loadPrior()
+	if err != nil {
+		return err
+	}
+	if r.prior != nil {
+		if err := r.recover(); err != nil {
+			return err
+		}
+		r.resolveDoubts(doubts)
+	}
+	r.matcher.matchUnused(r.survey.trial.draws)
+	return r.doubtError(doubts)
 }
 
-func (r *resolution) finalTrial() (*trial, error) {
-	r.fresh = map[string]bool{}
-	if len(r.matched) == 0 && r.prior == nil && !slices.ContainsFunc(r.draws, func(d *draw) bool { return d.family().slow() && len(d.landings) > 0 }) {
-		for _, d := range r.draws {
-			r.fresh[d.key] = true
-		}
-		return r.trial, nil
+// deployed returns the deployed output, which is empty at an install.
+func (r *resolution) deployed() *aligned {
+	if r.alignedDeployed == nil {
+		r.alignedDeployed = r.survey.align(r.request.Deployed)
 	}
+	return r.alignedDeployed
+}
+
+// renderFinal renders with real values. A CA that was adopted without its key cannot sign. So when a certificate must be
+// made, such a CA is made anew, and so is all that it signed.
+func (r *resolution) renderFinal() (*trial, error) {
+	draws := r.survey.trial.draws
+	isSlow := func(d *draw) bool { return d.family().slow() && d.lifetime != unused }
+	if len(r.matcher.matched) == 0 && r.prior == nil && !slices.ContainsFunc(draws, isSlow) {
+		r.fresh = setOf(draws)
+		return r.survey.trial, nil
+	}
+	t, err := r.renderWithKnownValues()
+	if err != nil || !r.renewCertificates(t) {
+		return t, err
+	}
+	return r.renderWithKnownValues()
+}
+
+func (r *resolution) renderWithKnownValues() (*trial, error) {
+	r.fresh = map[*draw]bool{}
 	// An unused certificate stays a placeholder, since keys take long to make, unless a used one may be built from it.
-	spare := !slices.ContainsFunc(r.draws, func(d *draw) bool { return d.family() >= privateKey && len(d.landings) > 0 })
-	return r.sites.try(r.render, !spare, func(d *draw) value {
-		if v := r.recovered[d.key]; v != nil {
+	needsKeys := slices.ContainsFunc(r.survey.trial.draws, func(d *draw) bool { return d.family() >= privateKey && d.lifetime != unused })
+	hasPartial := slices.ContainsFunc(r.survey.trial.draws, func(d *draw) bool { return isPartial(d, r.knownValue(d)) })
+	return r.survey.sites.try(r.survey.render, choices{pins: r.pins, allReal: needsKeys && !hasPartial, value: func(d *draw) value {
+		surveyed := r.survey.trial.byKey[d.key]
+		if v := r.knownValue(surveyed); v != nil && r.stillFits(v, surveyed, d) {
 			return v
 		}
-		if e := r.matched[d.key]; e != nil && e.Args == d.argsDigest() {
-			return e.Value
+		id := variant{key: d.key, args: d.argsDigest()}
+		isSpare := surveyed != nil && surveyed.lifetime == unused && (!needsKeys || d.family() == hash)
+		switch {
+		case r.made[id] != nil:
+		case isSpare, hasPartialArgument(d):
+			r.made[id] = d.quick()
+		default:
+			r.made[id] = d.real()
 		}
-		surveyed := r.byKey[d.key]
-		if surveyed != nil && len(surveyed.landings) == 0 && (spare || d.family() == hash) {
-			return d.quick()
-		}
-		r.fresh[d.key] = true
-		return d.real()
-	})
+		r.fresh[surveyed] = true
+		return r.made[id]
+	}})
 }
 
-func (r *resolution) isNewCertificate(d *draw) bool {
-	return d.family() == certificate && r.fresh[d.key] && r.byKey[d.key] != nil && len(r.byKey[d.key].landings) > 0
+// knownValue returns what was read or is remembered for a draw of the survey, or nil.
+func (r *resolution) knownValue(d *draw) value {
+	switch {
+	case r.renewed[d]:
+	case r.prior != nil && r.prior.values[d] != nil:
+		return r.prior.values[d]
+	case r.matcher.matched[d] != nil:
+		return r.matcher.matched[d].Value
+	}
+	return nil
 }
 
-func (r *resolution) result(final *trial) (*Result, error) {
-	result := &Result{Output: final.output, Draws: Draws{Values: map[string]value{}}, renewed: map[string]renewedField{}}
-	if len(final.draws) == 0 && len(r.memory.Entries) == 0 {
-		return result, nil
+// stillFits reports whether a known value is good for the arguments that its draw has now.
+func (r *resolution) stillFits(v value, surveyed, d *draw) bool {
+	if r.prior != nil && r.prior.values[surveyed] != nil {
+		return d.family() != hash || isHashOf(v, d)
 	}
-	rendered := look(final.output)
-	for _, d := range final.draws {
-		if surveyed := r.byKey[d.key]; surveyed != nil && len(surveyed.landings) > 0 {
-			result.Draws.Values[d.key] = d.value
-			r.remember(result, d, surveyed, rendered)
-		}
-	}
-	result.Memory.Entries = append(result.Memory.Entries, r.unclaimed(rendered)...)
-	if len(final.draws) == 0 {
-		return result, nil
-	}
-	result.Memory.Pins, result.Draws.Pins = r.pins(rendered)
-	return result, pin(rendered, result.Draws.Pins)
+	return r.matcher.matched[surveyed].Args == d.argsDigest()
 }
 
-func (r *resolution) remember(result *Result, d, surveyed *draw, rendered *view) {
-	if surveyed.volatile {
-		return
-	}
-	e := Entry{Function: d.function, Args: d.argsDigest(), Value: d.value, Places: map[string]string{}, Site: d.identity}
-	if d.family() == certificate {
-		e.RenewAt = renewal(r.shownCertificate(d))
-	}
-	for _, l := range surveyed.landings {
-		place := r.place(l.spot)
-		e.Places[place] = l.before
-		if r.fresh[d.key] {
-			result.renewed[place] = renewedField{rendered.text[l.spot], d.family() == certificate || result.renewed[place].certificate}
+// pinDifferences makes the output agree with the prior one where values could not be read from it.
+func (r *resolution) pinDifferences(t *trial) (_ *trial, err error) {
+	if pins := r.digestPins(t); len(pins) > 0 {
+		r.pins = withPins(pins, r.pins)
+		t, err = r.renderWithKnownValues()
+		if err != nil {
+			return nil, err
 		}
 	}
-	if earlier := r.matched[d.key]; earlier != nil && !r.fresh[d.key] && r.recovered[d.key] == nil {
-		e.RenewAt = earlier.RenewAt
-	}
-	result.Memory.Entries = append(result.Memory.Entries, e)
-}
-
-// unclaimed returns the entries that no draw took. One is still in use if the chart copied it from the cluster.
-func (r *resolution) unclaimed(rendered *view) (kept []Entry) {
-	gone, dormant := append(slices.Collect(maps.Values(r.matched)), r.spent...), 0
-	for i, e := range r.memory.Entries {
-		if slices.Contains(gone, &r.memory.Entries[i]) {
-			continue
-		}
-		if e.Dormant = !rendered.shows(texts(e.Function, e.Value)); e.Dormant {
-			dormant++
-		}
-		if !e.Dormant || dormant <= maxDormant {
-			kept = append(kept, e)
-		}
-	}
-	return kept
-}
-
-func (v *view) shows(values []string) bool {
-	for _, text := range v.text {
-		if slices.ContainsFunc(values, func(value string) bool { return strings.Contains(text, value) }) {
-			return true
-		}
-	}
-	return false
+	lasting, current := r.textPins(look(t.output))
+	r.pins, r.currentPins = withPins(lasting, r.pins), current
+	return t, nil
 }
 
 // Replay renders with the values of an earlier revision of the same chart and values.
 func (s *Sites) Replay(render Renderer, draws Draws) (*manifest.Output, error) {
-	t, err := s.try(render, false, func(d *draw) value {
+	t, err := s.try(render, choices{pins: draws.Pins, value: func(d *draw) value {
 		if v := draws.Values[d.key]; v != nil {
 			return v
 		}
 		return d.quick()
-	})
-	if err != nil || len(draws.Pins) == 0 {
-		return t.output, err
+	}})
+	if err != nil {
+		return nil, err
 	}
-	return t.output, pin(look(t.output), draws.Pins)
-}
-
-// Overlay writes the newly made values, or only the certificates among them, into a live object of the release.
-// A chart that copies its credentials from such an object then takes the new ones.
-func (r *Result) Overlay(live *unstructured.Unstructured, onlyCertificates bool) {
-	edit(live, func(path, text string) string {
-		if field, ok := r.renewed[placeIn(live, live.GetName(), path)]; ok && (field.certificate || !onlyCertificates) {
-			return field.text
-		}
-		return text
-	})
+	_, err = applyPins(t, draws.Pins)
+	return t.output, err
 }

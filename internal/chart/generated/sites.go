@@ -1,7 +1,3 @@
-// Package generated lets a chart's random values, certificates and times be drawn once and remembered.
-//
-// A value is known by where it lands in the rendered objects, not by the order
-// of the calls, so it survives templates that gain, lose or move a call.
 package generated
 
 import (
@@ -16,28 +12,71 @@ import (
 // Template functions are not told where they are called from, so each call gets a name of its own.
 const siteMark = "__site"
 
-var marks = regexp.MustCompile(siteMark + `\d+`)
+var marks = regexp.MustCompile(siteMark + `\d+| \| ` + loopCall +
+	`|\{\{__(at|file|enter|leave|turn|done)\b[^}]*\}\}`)
 
 // Unmark removes the marks from a message that quotes a template.
 func Unmark(message string) string { return marks.ReplaceAllString(message, "") }
 
 // Sites lists the calls of generating functions in one chart.
-type Sites struct{ list []site }
+type Sites struct {
+	list []site
+	// actions has the digest of each action that may lead to a draw, both alone and behind the digest of its file.
+	actions map[string]bool
+	// subcharts has the name or alias of each subchart, whether it is on or off.
+	subcharts map[string]bool
+}
 
 type site struct {
 	function string
-	// identity is the file and the action. It is empty for a call that may run several times, or has a twin.
-	identity string
+	// format1 is what format 1 knew the call by: its file and action. It is empty for a call that may repeat or has a twin.
+	format1 string
 }
 
-// Mark returns a template with its calls marked. One that does not parse is left for Helm to report.
-func (s *Sites) Mark(file string, source []byte) []byte {
-	if !mentionsGenerator.Match(source) {
+// AddSubchart records that the chart has a subchart of this name or alias.
+func (s *Sites) AddSubchart(name string) {
+	if s.subcharts == nil {
+		s.subcharts = map[string]bool{}
+	}
+	s.subcharts[name] = true
+}
+
+// Mark returns a template with its calls numbered and traced. One that does not parse is left for Helm to report.
+func (s *Sites) Mark(file, source string) string {
+	if s.actions == nil {
+		s.actions = map[string]bool{}
+	}
+	// The chart's own path is left out, because an alias changes it.
+	_, inChart, _ := strings.Cut(file, "/templates/")
+	return trace(short(inChart), s.number(file, source), s.actions)
+}
+
+// hasCalls reports whether the chart still has every action of a chain of calls.
+func (s *Sites) hasCalls(id *identity) bool {
+	for i, action := range strings.Fields(id.Calls) {
+		if i == 0 {
+			action = id.File + action
+		}
+		if !s.actions[action] {
+			return false
+		}
+	}
+	return true
+}
+
+// hasSubchart reports whether the chart still has the subchart at a path of aliases.
+func (s *Sites) hasSubchart(aliases string) bool {
+	return !slices.ContainsFunc(strings.Split(aliases, "/"), func(alias string) bool { return !s.subcharts[alias] })
+}
+
+// number gives each call its own name. Stored Draws go by these names, so the numbering must never change.
+func (s *Sites) number(file, source string) string {
+	if !mentionsGenerator.MatchString(source) {
 		return source
 	}
 	tree, trees := parse.New(file), map[string]*parse.Tree{}
 	tree.Mode = parse.SkipFuncCheck
-	if _, err := tree.Parse(string(source), "", "", trees); err != nil {
+	if _, err := tree.Parse(source, "", "", trees); err != nil {
 		return source
 	}
 	calls, twins := map[int]site{}, map[string]int{}
@@ -45,24 +84,24 @@ func (s *Sites) Mark(file string, source []byte) []byte {
 		walk(tree.Root, nil, name != file, func(call *parse.IdentifierNode, action parse.Node, repeats bool) {
 			found := site{function: call.Ident}
 			if !repeats {
-				found.identity = file + " " + digest(action.String())
+				found.format1 = file + " " + digest(action.String())
 			}
 			calls[int(call.Pos)+len(call.Ident)] = found
-			twins[found.identity]++
+			twins[found.format1]++
 		})
 	}
 	var marked strings.Builder
 	done := 0
 	for _, end := range slices.Sorted(maps.Keys(calls)) {
 		found := calls[end]
-		if twins[found.identity] > 1 {
-			found.identity = ""
+		if twins[found.format1] > 1 {
+			found.format1 = ""
 		}
 		fmt.Fprintf(&marked, "%s%s%d", source[done:end], siteMark, len(s.list))
 		s.list, done = append(s.list, found), end
 	}
-	marked.Write(source[done:])
-	return []byte(marked.String())
+	marked.WriteString(source[done:])
+	return marked.String()
 }
 
 func walk(node, action parse.Node, repeats bool, visit func(call *parse.IdentifierNode, action parse.Node, repeats bool)) {

@@ -1,172 +1,207 @@
 package generated
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 )
+
+// evidence says how a landing is known.
+type evidence uint8
 
 const (
-	// A shorter value could be in the output by chance.
-	searchable = 8
-	maxContext = 80
+	// found is a landing where the value itself was seen: as it is, in another case or in base64.
+	found evidence = iota
+	// probed is a landing whose text changed with the value.
+	probed
+	// possible is a landing whose text depends on too many values to tell if this is one of them.
+	possible
 )
 
-// landing is a field that depends on a draw.
+// landing is a stretch of a field that depends on a draw.
 type landing struct {
-	spot
-	// before is the text that precedes the value there.
-	before string
-	// verbatim is false where the template transformed the value.
-	verbatim bool
+	spot       spot
+	start, end int
+	evidence   evidence
 }
 
 // survey is a trial with new values throughout, in which each draw's landings are known.
 type survey struct {
-	*trial
-	*view
-	sites  *Sites
-	render Renderer
-	// mask replaces each searchable value with a NUL.
-	mask *strings.Replacer
-	// unnamed has the objects whose names are drawn.
-	unnamed map[int]bool
+	sites     *Sites
+	render    Renderer
+	namespace string
+
+	trial *trial
+	view  *view
+	// forms finds the values of the draws.
+	forms finder[*draw]
+	// layouts has the fields in which anything lands.
+	layouts map[spot]*layout
+	// names has the objects whose names are drawn, with a star for each drawn part.
+	names map[int]string
 }
 
-func (s *Sites) survey(render Renderer) (*survey, error) {
-	t, err := s.try(render, false, (*draw).quick)
+func (s *Sites) survey(render Renderer, namespace string) (*survey, error) {
+	t, err := s.try(render, choices{value: (*draw).quick})
+	v := &survey{sites: s, render: render, namespace: namespace, trial: t}
 	if err != nil || len(t.draws) == 0 {
-		return &survey{trial: t}, err
+		return v, err
 	}
-	v := &survey{trial: t, view: look(t.output), sites: s, render: render, unnamed: map[int]bool{}}
+	v.view = look(t.output)
 	v.search()
 	// A value that looks disposable may also have gone, transformed, into something that must last.
-	unsure := slices.DeleteFunc(slices.Clone(v.draws), func(d *draw) bool { return len(d.landings) > 0 && !v.disposable(d) })
-	if err := v.perturb(unsure); err != nil {
+	v.classify()
+	unsure := filter(t.draws, func(d *draw) bool { return d.lifetime != lasting })
+	if err := v.probe(unsure); err != nil {
 		return nil, err
 	}
 	v.classify()
+	v.identify()
 	return v, nil
 }
 
-func (d *draw) forms() []string {
-	var forms []string
-	for _, text := range texts(d.function, d.value) {
-		if len(text) >= searchable {
-			forms = append(forms, text, toBase64(text))
-		}
-	}
-	return forms
+func filter[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !keep(one) })
 }
 
-// search finds the values that reached the output as they are, or in base64.
-func (v *survey) search() {
-	var pairs []string
-	for _, d := range v.draws {
-		for _, form := range d.forms() {
-			pairs = append(pairs, form, "\x00")
+var pemBlock = regexp.MustCompile(`^-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----`)
+
+// parts gives the texts of a value that are random. For a key or certificate that is its body, which stays in one
+// piece when a template indents or quotes it.
+func (d *draw) parts() []string {
+	parts := texts(d.site.function, d.value)
+	for i, text := range parts {
+		switch {
+		case d.family() >= privateKey:
+			_, body, _ := strings.Cut(text, "\n")
+			parts[i] = firstLine(body)
+		case d.site.function == "htpasswd":
+			parts[i] = text[strings.LastIndexByte(text, ':')+1:]
 		}
 	}
-	v.mask = strings.NewReplacer(pairs...)
-	for _, at := range v.spots() {
-		text := v.text[at]
-		if len(pairs) == 0 || v.mask.Replace(text) == text {
-			continue
-		}
-		for _, d := range v.draws {
-			for _, form := range d.forms() {
-				if i := strings.Index(text, form); i >= 0 {
-					v.land(d, at, text[:i], true)
-				}
+	return parts
+}
+
+// search finds the values that reached the output in one of the commonest forms. That saves probing for them.
+func (v *survey) search() {
+	for _, d := range v.trial.draws {
+		var forms []string
+		whole := texts(d.site.function, d.value)
+		for i, part := range d.parts() {
+			if len(part) >= searchable && !d.isGuessable(part) {
+				forms = append(forms, part, strings.ToLower(part), strings.ToUpper(part), toBase64(whole[i]))
 			}
 		}
-	}
-}
-
-func (v *survey) land(d *draw, at spot, before string, verbatim bool) {
-	if !slices.ContainsFunc(d.landings, func(l landing) bool { return l.spot == at }) {
-		before = v.mask.Replace(before)
-		d.landings = append(d.landings, landing{at, strings.ToValidUTF8(before[max(0, len(before)-maxContext):], ""), verbatim})
-	}
-}
-
-// perturb finds where draws land by giving them other values, halving the group until one is left.
-func (v *survey) perturb(group []*draw) error {
-	if len(group) == 0 {
-		return nil
-	}
-	other, err := v.sites.try(v.render, false, func(d *draw) value {
-		earlier, same := v.repeat(d)
-		switch {
-		case !same:
-			return d.quick()
-		case slices.Contains(group, v.byKey[d.key]):
-			return d.unlike(earlier)
+		slices.Sort(forms)
+		for _, form := range slices.Compact(forms) {
+			v.forms.add(form, d)
 		}
-		return earlier
-	})
-	if err != nil {
-		return err
 	}
-	changed := look(other.output)
-	moved := slices.DeleteFunc(v.spots(), func(at spot) bool { return changed.text[at] == v.text[at] })
-	if len(group) > 1 && len(moved) > 0 {
-		if err := v.perturb(group[:len(group)/2]); err != nil {
-			return err
+	for _, at := range v.view.spots() {
+		text := v.view.text[at]
+		for h := range v.forms.find(text) {
+			if h.tag.family() >= privateKey {
+				h.start, h.end = enclosingBlock(text, h.start, h.end)
+			}
+			h.tag.landings = append(h.tag.landings, landing{at, h.start, h.end, found})
 		}
-		return v.perturb(group[len(group)/2:])
 	}
-	for _, at := range moved {
-		a, b, same := v.text[at], changed.text[at], 0
-		for same < len(a) && same < len(b) && a[same] == b[same] {
-			same++
+	v.layOut()
+}
+
+// isGuessable reports whether a text is likely to be another draw's too, or in the output by chance.
+func (d *draw) isGuessable(text string) bool {
+	const digitsThatCollide = 12
+	isNumber := strings.Trim(text, "0123456789") == ""
+	return isNumber && len(text) < digitsThatCollide
+}
+
+// enclosingBlock widens the body of a key or certificate to its first and last lines.
+func enclosingBlock(text string, start, end int) (int, int) {
+	const longestHeader = 128
+	from := max(0, start-longestHeader)
+	if begin := strings.LastIndex(text[from:start], "-----BEGIN "); begin >= 0 {
+		if block := pemBlock.FindString(text[from+begin:]); from+begin+len(block) > end {
+			return from + begin, from + begin + len(block)
 		}
-		v.land(group[0], at, strings.TrimRightFunc(a[:same], inWord), false)
 	}
-	return nil
+	return start, end
 }
 
-func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-func (d *draw) lands(where func(spot) bool) bool {
-	return slices.ContainsFunc(d.landings, func(l landing) bool { return where(l.spot) })
+// layout is the text of a field, divided into literal text and spans.
+type layout struct {
+	text  string
+	spans []span
 }
 
-// disposable reports whether a draw only forces a rollout, names a Job or tells the time.
-func (v *survey) disposable(d *draw) bool {
-	if d.lands(v.inSecretData) {
-		return false
+// span is a stretch of a field that depends on draws. Landings that overlap share one.
+type span struct {
+	start, end int
+	draws      []*draw
+}
+
+func (l *layout) spanText(i int) string { return l.text[l.spans[i].start:l.spans[i].end] }
+
+// literal is the text before a span. One past the last span, it is the rest of the field.
+func (l *layout) literal(i int) string {
+	start, end := 0, len(l.text)
+	if i > 0 {
+		start = l.spans[i-1].end
 	}
-	return d.family() == clock || d.lands(v.namesJob) ||
-		!d.lands(func(at spot) bool { return !at.forcesRollout() && at.path != notesPath })
+	if i < len(l.spans) {
+		end = l.spans[i].start
+	}
+	return l.text[start:end]
 }
 
-func (v *survey) classify() {
-	lasting := map[string]bool{}
-	for _, d := range v.draws {
-		d.volatile = v.disposable(d)
-		lasting[d.site] = lasting[d.site] || !d.volatile
+// fill returns the text with other texts in its spans.
+func (l *layout) fill(with func(i int) string) string {
+	var text strings.Builder
+	for i := range l.spans {
+		text.WriteString(l.literal(i) + with(i))
+	}
+	return text.String() + l.literal(len(l.spans))
+}
+
+func (v *survey) layOut() {
+	all := map[spot][]span{}
+	for _, d := range v.trial.draws {
 		for _, l := range d.landings {
-			v.unnamed[l.object] = v.unnamed[l.object] || l.path == namePath
+			all[l.spot] = append(all[l.spot], span{l.start, l.end, []*draw{d}})
 		}
 	}
-	// A checksum annotation renders the Secret's template again, and so draws again. It stands for the credential, and lasts like it.
-	for _, d := range v.draws {
-		isChecksum := d.lands(spot.forcesRollout) && !slices.ContainsFunc(d.landings, func(l landing) bool { return l.verbatim })
-		if isChecksum && lasting[d.site] && d.family() != clock && !d.lands(v.namesJob) {
-			d.volatile = false
+	v.layouts = map[spot]*layout{}
+	for at, spans := range all {
+		slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+		merged := spans[:1]
+		for _, next := range spans[1:] {
+			last := &merged[len(merged)-1]
+			if next.start >= last.end && next.start > last.start {
+				merged = append(merged, next)
+				continue
+			}
+			last.end = max(last.end, next.end)
+			if last.draws[len(last.draws)-1] != next.draws[0] {
+				last.draws = append(last.draws, next.draws[0])
+			}
 		}
+		v.layouts[at] = &layout{v.view.text[at], merged}
 	}
 }
 
-// place names a spot in a way that lasts from render to render.
-func (v *survey) place(at spot) string {
+func (v *survey) field(at spot) field {
 	if at.object < 0 {
-		return at.path
+		return field{path: at.path}
 	}
-	o := v.objects[at.object]
-	if v.unnamed[at.object] {
-		return placeIn(o.Unstructured, "from "+o.document.Source, at.path)
+	f := fieldOf(v.view.objects[at.object].Unstructured, v.mask(at.path), v.namespace)
+	if name, drawn := v.names[at.object]; drawn {
+		f.name = name
 	}
-	return placeIn(o.Unstructured, o.GetName(), at.path)
+	return f
+}
+
+// mask puts a star in place of each value that search would find.
+func (v *survey) mask(text string) string {
+	return v.forms.replace(text, func(*draw) string { return "*" })
 }

@@ -1,11 +1,11 @@
 package generated
 
 import (
-	"bytes"
 	"fmt"
 	"reflect"
+	"slices"
+	"strconv"
 	"text/template"
-	"time"
 
 	"github.com/opwright/opwright/internal/chart/manifest"
 	"github.com/opwright/opwright/internal/format/limits"
@@ -17,19 +17,28 @@ type Renderer func(template.FuncMap) (*manifest.Output, error)
 // draw is one call of a generating function.
 type draw struct {
 	// key tells it from the other calls, in renders of the same chart and values.
-	key      string
-	site     string
-	identity string
-	function string
-	args     []reflect.Value
-	value    value
+	key    string
+	site   site
+	origin origin
+	args   []reflect.Value
+	value  value
 
+	// Only the draws of a survey have the rest.
 	landings []landing
-	volatile bool
+	probed   bool
+	lifetime lifetime
+	identity *identity
+	// spots has the spot of each field of the identity.
+	spots []spot
 }
 
-func (d *draw) family() family { return generators[d.function] }
+func (d *draw) family() family { return generators[d.site.function] }
 
+func (d *draw) lands(where func(spot) bool) bool {
+	return slices.ContainsFunc(d.landings, func(l landing) bool { return where(l.spot) })
+}
+
+// argsDigest is stored, so the golden files of format 1 pin it.
 func (d *draw) argsDigest() string {
 	if d.family() == token {
 		return ""
@@ -38,34 +47,17 @@ func (d *draw) argsDigest() string {
 	for i, arg := range d.args {
 		args[i] = arg.Interface()
 	}
-	return digest(d.function + string(encode(args)))
+	return digest(d.site.function + string(encode(args)))
 }
 
-func (d *draw) real() value { return generate(d.function, d.args) }
+func (d *draw) real() value { return generate(d.site.function, d.args) }
 
 // quick is a new value that is real only where that costs little.
 func (d *draw) quick() value {
 	if d.family().slow() {
-		return placeholder(d.function, d.args)
+		return placeholder(d.site.function, d.args)
 	}
 	return d.real()
-}
-
-// unlike is a value that differs from v, as far as can be, also in the part that a template may cut from it.
-func (d *draw) unlike(v value) value {
-	if d.family() == clock {
-		return encode(time.Now().AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second))
-	}
-	other := d.quick()
-	for range 64 {
-		if d.family().slow() || !bytes.EqualFold(other[:min(2, len(other))], v[:min(2, len(v))]) {
-			break
-		}
-		if next := d.quick(); !bytes.Equal(next, v) {
-			other = next
-		}
-	}
-	return other
 }
 
 // trial is one render and the draws that it made.
@@ -73,24 +65,35 @@ type trial struct {
 	output *manifest.Output
 	draws  []*draw
 	byKey  map[string]*draw
+	// digests maps what each call of a digest function gave to what it would have given without a pin.
+	digests map[string]string
 }
 
-// try renders with choose giving each draw its value.
-func (s *Sites) try(render Renderer, final bool, choose func(*draw) value) (t *trial, err error) {
-	t = &trial{byKey: map[string]*draw{}}
-	functions, calls := template.FuncMap{}, map[string]int{}
+// choices says what the functions of a trial return.
+type choices struct {
+	value func(*draw) value
+	pins  []Pin
+	// allReal says that no value is a placeholder, so that buildCustomCert can check what it is given.
+	allReal bool
+}
+
+func (s *Sites) try(render Renderer, choose choices) (t *trial, err error) {
+	t = &trial{byKey: map[string]*draw{}, digests: map[string]string{}}
+	functions, calls, stack := template.FuncMap{}, map[string]int{}, &callStack{}
+	stack.addFunctions(functions)
+	pinDigests(functions, choose.pins, t.digests)
 	wrap := func(name string, at site) {
 		signature := reflect.TypeOf(originals[at.function])
 		functions[name] = reflect.MakeFunc(signature, func(args []reflect.Value) []reflect.Value {
-			key := fmt.Sprint(name, "#", calls[name])
+			key := name + "#" + strconv.Itoa(calls[name])
 			// A helper may ask for the time hundreds of times. One answer does for all.
 			if generators[at.function] != clock {
 				calls[name]++
 			}
 			if t.byKey[key] == nil {
-				d := &draw{key: key, site: name, identity: at.identity, function: at.function, args: args}
+				d := &draw{key: key, site: at, origin: stack.draw(), args: args}
 				t.admit(d)
-				d.value = choose(d)
+				d.value = choose.value(d)
 				t.byKey[key], t.draws = d, append(t.draws, d)
 			}
 			return results(signature, t.byKey[key].value)
@@ -103,7 +106,7 @@ func (s *Sites) try(render Renderer, final bool, choose func(*draw) value) (t *t
 	for i, at := range s.list {
 		wrap(fmt.Sprint(at.function, siteMark, i), at)
 	}
-	if !final {
+	if !choose.allReal {
 		functions["buildCustomCert"] = lenientCustomCert
 	}
 	t.output, err = render(functions)
@@ -118,12 +121,4 @@ func (t *trial) admit(d *draw) {
 	if len(d.args) == 1 && d.args[0].CanInt() && d.args[0].Int() > limits.DrawLength {
 		panic(fmt.Errorf("a generated value may be at most %d long: ask for a shorter one", limits.DrawLength))
 	}
-}
-
-// repeat gives a draw the value that it had in this trial, if it was made with the same arguments.
-func (t *trial) repeat(d *draw) (value, bool) {
-	if earlier := t.byKey[d.key]; earlier != nil && earlier.argsDigest() == d.argsDigest() {
-		return earlier.value, true
-	}
-	return nil, false
 }

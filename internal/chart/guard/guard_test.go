@@ -28,7 +28,7 @@ func helmRender(ctx context.Context, source string, functions template.FuncMap) 
 
 func guarded(ctx context.Context, source string) (Files, error) {
 	functions := template.FuncMap{}
-	return Run(ctx, functions, func() (Files, error) { return helmRender(ctx, Mark("a", source), functions) })
+	return Run(ctx, functions, strings.Clone, func() (Files, error) { return helmRender(ctx, Mark("a", source), functions) })
 }
 
 func FuzzMarkedTemplatesRenderAsHelmDoes(f *testing.F) {

@@ -31,8 +31,11 @@ var turn sync.Mutex
 type Files = map[string]string
 
 // Run calls render, which must execute marked templates with these functions. It adds its own to them.
-func Run(ctx context.Context, functions template.FuncMap, render func() (Files, error)) (files Files, err error) {
-	m := &meter{ctx: ctx, began: time.Now(), lowest: heap(inUse)}
+// Text that goes to tpl passes through prepare before it is marked.
+func Run(
+	ctx context.Context, functions template.FuncMap, prepare func(string) string, render func() (Files, error),
+) (files Files, err error) {
+	m := &meter{ctx: ctx, prepare: prepare, began: time.Now(), lowest: heap(inUse)}
 	maps.Copy(functions, bounded)
 	functions[stepCall], functions[fitCall], functions[textCall] = m.step, m.fit, m.text
 	done := make(chan struct{})
@@ -59,6 +62,7 @@ func Run(ctx context.Context, functions template.FuncMap, render func() (Files, 
 // meter follows one render.
 type meter struct {
 	ctx     context.Context
+	prepare func(string) string
 	began   time.Time
 	looked  time.Duration
 	steps   int
@@ -82,7 +86,7 @@ func (m *meter) step(where string) string {
 
 func (m *meter) text(value any) any {
 	if text, ok := value.(string); ok && strings.Contains(text, "{{") {
-		return Mark("the text given to tpl", text)
+		return Mark("the text given to tpl", m.prepare(text))
 	}
 	return value
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -16,8 +15,6 @@ const (
 	stepCall = "__step" // starts each template, and each turn of a loop
 	fitCall  = "__fit"  // passes on a value that is small enough to be written out
 	textCall = "__text" // adds these calls to the text for tpl
-
-	spaces = " \t\r\n"
 )
 
 var (
@@ -44,7 +41,7 @@ func Mark(file, source string) string {
 	var marked strings.Builder
 	fmt.Fprintf(&marked, "{{%s %q}}", stepCall, file)
 	for line := 1; ; {
-		text, tokens, rest := nextAction(source)
+		text, tokens, rest := NextAction(source)
 		marked.WriteString(text)
 		if rest == "" {
 			return marked.String()
@@ -55,48 +52,6 @@ func Mark(file, source string) string {
 		line += strings.Count(source[len(text):len(source)-len(rest)], "\n")
 		source = rest
 	}
-}
-
-// nextAction returns the source up to the inside of an action, that inside, and the rest from its closing mark.
-// A comment has no tokens.
-func nextAction(source string) (text string, tokens []string, rest string) {
-	_, rest, found := strings.Cut(source, "{{")
-	if len(rest) > 1 && rest[0] == '-' && isSpace(rest[1:]) {
-		rest = rest[2:]
-	}
-	if comment, isComment := strings.CutPrefix(rest, "/*"); isComment {
-		_, rest, _ = strings.Cut(comment, "*/")
-		found = found && closes(rest)
-	}
-	text = source[:len(source)-len(rest)]
-	for found && !closes(rest) {
-		token := nextToken(rest)
-		tokens, rest, found = append(tokens, token), rest[len(token):], token != ""
-	}
-	if !found {
-		return source, nil, ""
-	}
-	return text, tokens, rest
-}
-
-func isSpace(text string) bool { return text != "" && strings.Contains(spaces, text[:1]) }
-
-func closes(rest string) bool {
-	return strings.HasPrefix(rest, "}}") || isSpace(rest) && strings.HasPrefix(rest[1:], "-}}")
-}
-
-// nextToken is empty at the end, and at a quote that is not valid.
-func nextToken(rest string) string {
-	switch end := strings.IndexAny(rest, spaces+"()|:=,}\"'`"); {
-	case end < 0:
-		return ""
-	case end > 0:
-		return rest[:end]
-	case strings.ContainsAny(rest[:1], "\"'`"):
-		quoted, _ := strconv.QuotedPrefix(rest)
-		return quoted
-	}
-	return rest[:1]
 }
 
 // checkArguments turns `toYaml .a` into `toYaml (__fit .a)`, and `| toYaml` into `| __fit | toYaml`.
@@ -138,8 +93,12 @@ func operand(tokens []string, from int) (start, end int) {
 
 // ending is what goes before an action's closing mark, so that the mark still trims what it did.
 func ending(tokens []string, rest, file string, line int) string {
-	words := slices.DeleteFunc(slices.Clone(tokens), isSpace)
-	if len(words) == 0 || slices.Contains(silent, words[0]) || len(words) > 1 && (words[1] == ":" || words[1] == "=") {
+	words := Words(tokens)
+	// Added calls, whose names start with two underscores, print nothing.
+	if len(words) == 0 || strings.HasPrefix(words[0], "__") {
+		return ""
+	}
+	if slices.Contains(silent, words[0]) || len(words) > 1 && (words[1] == ":" || words[1] == "=") {
 		return ""
 	}
 	if words[0] == "range" || words[0] == "define" || words[0] == "block" {

@@ -1,0 +1,54 @@
+package guard
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const spaces = " \t\r\n"
+
+// Words returns the tokens of an action without its spaces.
+func Words(tokens []string) []string { return slices.DeleteFunc(slices.Clone(tokens), isSpace) }
+
+// NextAction returns the source up to the inside of an action, that inside, and the rest from its closing mark.
+// A comment has no tokens.
+func NextAction(source string) (text string, tokens []string, rest string) {
+	_, rest, found := strings.Cut(source, "{{")
+	if len(rest) > 1 && rest[0] == '-' && isSpace(rest[1:]) {
+		rest = rest[2:]
+	}
+	if comment, isComment := strings.CutPrefix(rest, "/*"); isComment {
+		_, rest, _ = strings.Cut(comment, "*/")
+		found = found && closes(rest)
+	}
+	text = source[:len(source)-len(rest)]
+	for found && !closes(rest) {
+		token := nextToken(rest)
+		tokens, rest, found = append(tokens, token), rest[len(token):], token != ""
+	}
+	if !found {
+		return source, nil, ""
+	}
+	return text, tokens, rest
+}
+
+func isSpace(text string) bool { return text != "" && strings.Contains(spaces, text[:1]) }
+
+func closes(rest string) bool {
+	return strings.HasPrefix(rest, "}}") || isSpace(rest) && strings.HasPrefix(rest[1:], "-}}")
+}
+
+// nextToken is empty at the end, and at a quote that is not valid.
+func nextToken(rest string) string {
+	switch end := strings.IndexAny(rest, spaces+"()|:=,}\"'`"); {
+	case end < 0:
+		return ""
+	case end > 0:
+		return rest[:end]
+	case strings.ContainsAny(rest[:1], "\"'`"):
+		quoted, _ := strconv.QuotedPrefix(rest)
+		return quoted
+	}
+	return rest[:1]
+}
