@@ -28,9 +28,12 @@ func IsSecret(object *unstructured.Unstructured) bool {
 // HelmRecordType is the type of the Secrets that hold Helm's releases.
 const HelmRecordType = "helm.sh/release.v1"
 
-// IsHelmRecord reports whether an object holds a Helm release.
+// GeneratedValuesType is the type of the Secret that holds a release's generated values.
+const GeneratedValuesType = "opwright.io/generated.v1"
+
+// IsHelmRecord reports whether an object holds a Helm release or its generated values, and so is none of the chart's.
 func IsHelmRecord(object *unstructured.Unstructured) bool {
-	return object.Object["type"] == HelmRecordType
+	return object.Object["type"] == HelmRecordType || object.Object["type"] == GeneratedValuesType
 }
 
 // CRDKind is the kind of a CRD.

@@ -15,6 +15,7 @@ import (
 func TestHelmFailedUpgradeRollsBackAndBacksOff(t *testing.T) {
 	w := helmWorld(t, settings, service, "{{ if .Values.extra }}", credentials, "{{ end }}")
 	o := w.install("{}", often)
+	w.annotate("Web a", "opwright.io/skip-dry-run", `"true"`)
 	w.patch("ConfigMap a", "{data: {theirs: x}}")
 	same := w.keeps("ConfigMap a", "Service a")
 	w.patch("Web a", "{spec: {greeting: two, port: 99999, extra: true}}")
@@ -37,7 +38,8 @@ func TestHelmRetriesAFailedUpgradeByItself(t *testing.T) {
 	w := helmWorld(t, settings)
 	var attempts atomic.Int32
 	w.webhook("configmaps", func(object *unstructured.Unstructured, reply *admissionv1.AdmissionResponse) {
-		if greeting, _, _ := unstructured.NestedString(object.Object, "data", "greeting"); greeting == "two" && attempts.Add(1) == 1 {
+		// The first request is the dry run.
+		if greeting, _, _ := unstructured.NestedString(object.Object, "data", "greeting"); greeting == "two" && attempts.Add(1) == 2 {
 			reply.Allowed, reply.Result = false, &metav1.Status{Message: "not today", Code: http.StatusBadRequest}
 		}
 	})
@@ -166,7 +168,7 @@ func TestHelmSurvivesAKillAfterEveryWrite(t *testing.T) {
 	w.patch("Web a", "{spec: {greeting: two}}")
 	limp("the upgrade", func() bool { return w.revisions("a") == "1 superseded, 2 deployed" })
 	w.equal("runs of the hook", w.created("jobs", "a-migrate"), 2)
-	w.patch("Web a", "{spec: {greeting: three, port: 99999}}")
+	w.patch("Web a", `{metadata: {annotations: {opwright.io/skip-dry-run: "true"}}, spec: {greeting: three, port: 99999}}`)
 	limp("the rollback", func() bool { return w.condition("Web a", "ReleaseFailed").Status == "True" })
 	w.is("ConfigMap a", ".data.greeting", "two")
 	w.equal("the objects", w.field("ConfigMap a", ".metadata.uid")+w.field("Service a", ".metadata.uid"), uids)

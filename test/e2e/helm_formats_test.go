@@ -35,7 +35,7 @@ func TestHelmRefusesRecordsOfALaterFormat(t *testing.T) {
 	w := helmWorld(t, random)
 	w.install("{}").Kill()
 	const record = "sh.helm.release.v1.a.v1"
-	later := strings.Replace(w.secret(record, "opwright"), `"format":1`, `"format":999`, 1)
+	later := strings.Replace(w.secret(record, "opwright"), `"format":2`, `"format":999`, 1)
 	w.patch("Secret "+record, "{data: {opwright: "+base64.StdEncoding.EncodeToString([]byte(later))+"}}")
 	same := w.keeps("Secret a", "Secret "+record)
 	w.patch("Web a", "{spec: {greeting: two}}")

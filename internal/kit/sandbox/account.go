@@ -44,8 +44,10 @@ type Request struct {
 
 func (r Request) String() string { return fmt.Sprintf("%s %s: %d", r.Verb, r.URI, r.Code) }
 
-// Writes reports whether the request asks for a change.
-func (r Request) Writes() bool { return !slices.Contains([]string{"get", "list", "watch"}, r.Verb) }
+// Writes reports whether the request asks for a change, which a dry run does not.
+func (r Request) Writes() bool {
+	return !slices.Contains([]string{"get", "list", "watch"}, r.Verb) && !strings.Contains(r.URI, "dryRun=")
+}
 
 // Requests returns all that the account has asked so far, in order.
 func (a *Account) Requests() ([]Request, error) {

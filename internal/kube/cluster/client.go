@@ -4,23 +4,21 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/opwright/opwright/internal/kube"
 )
@@ -34,17 +32,17 @@ type Client struct {
 	Manager string
 	Typed
 
-	mapper   meta.RESTMapper
-	mappings sync.Map // the mapper searches all groups at each call
-	dynamic  dynamic.Interface
+	mapper  *mapper
+	options WriteOptions
+	dynamic dynamic.Interface
 	// These two have no time limit, since they watch.
 	streams  dynamic.Interface
 	metadata metadata.Interface
 }
 
 // NewClient shares one connection among all kinds.
-func NewClient(config *rest.Config, httpClient *http.Client, mapper meta.RESTMapper, manager string) (c *Client, err error) {
-	c = &Client{Manager: manager, mapper: mapper}
+func NewClient(config *rest.Config, httpClient *http.Client, manager string) (c *Client, err error) {
+	c = &Client{Manager: manager}
 	bounded := *httpClient
 	bounded.Timeout = cmp.Or(bounded.Timeout, requestTimeout)
 	if c.dynamic, err = dynamic.NewForConfigAndClient(config, &bounded); err != nil {
@@ -57,6 +55,7 @@ func NewClient(config *rest.Config, httpClient *http.Client, mapper meta.RESTMap
 		return nil, err
 	}
 	c.Typed, err = NewTyped(config, &bounded)
+	c.mapper = &mapper{discovery: c.Discovery}
 	return c, err
 }
 
@@ -67,25 +66,33 @@ func Connect(config *rest.Config, manager string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	return NewClient(config, httpClient, mapper, manager)
+	return NewClient(config, httpClient, manager)
 }
 
-// Mapping finds the REST resource of a kind.
-func (c *Client) Mapping(gvk schema.GroupVersionKind) (*meta.RESTMapping, error) {
-	if known, ok := c.mappings.Load(gvk); ok {
-		return known.(*meta.RESTMapping), nil
+// WriteOptions bear on Create, Update and Patch.
+type WriteOptions struct {
+	// DryRun has the API server check a write, and store nothing.
+	DryRun bool
+	// Strict has it refuse a field that it does not know, which it would otherwise drop.
+	Strict bool
+}
+
+// With returns a client that shares this one's connection, and writes with these options.
+func (c *Client) With(options WriteOptions) *Client {
+	derived := *c
+	derived.options = options
+	return &derived
+}
+
+func (c *Client) writeOptions() metav1.UpdateOptions {
+	options := metav1.UpdateOptions{FieldManager: c.Manager}
+	if c.options.DryRun {
+		options.DryRun = []string{metav1.DryRunAll}
 	}
-	mapping, err := c.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
-	if err == nil {
-		c.mappings.Store(gvk, mapping)
-	} else if meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("the cluster does not serve %s in %s, install its CRD: %w", gvk.Kind, gvk.GroupVersion(), err)
+	if c.options.Strict {
+		options.FieldValidation = metav1.FieldValidationStrict
 	}
-	return mapping, err
+	return options
 }
 
 // Locate fills in the namespace of a namespaced object that has none, and clears that of a cluster-scoped one.
@@ -104,27 +111,35 @@ func within(mapping *meta.RESTMapping, namespace string) string {
 	return namespace
 }
 
-// Served moves a ref whose API version the cluster has dropped to one that it serves, if there is any.
-func (c *Client) Served(ref kube.Ref) kube.Ref {
-	if _, err := c.Mapping(ref.GVK()); meta.IsNoMatchError(err) {
-		if mapping, err := c.mapper.RESTMapping(ref.GVK().GroupKind()); err == nil {
-			ref.APIVersion = mapping.GroupVersionKind.GroupVersion().String()
-		}
-	}
-	return ref
+func (c *Client) call[T any](ref kube.Ref, do func(dynamic.ResourceInterface) (T, error)) (T, error) {
+	return c.withMapping(ref.GVK(), func(mapping *meta.RESTMapping) (T, error) {
+		return do(c.dynamic.Resource(mapping.Resource).Namespace(ref.Namespace))
+	})
 }
 
-func call[T any](c *Client, ref kube.Ref, do func(dynamic.ResourceInterface) (T, error)) (result T, err error) {
-	mapping, err := c.Mapping(ref.GVK())
-	if err != nil {
-		return result, err
+// FindServed is Find through any version of the kind that the cluster serves.
+func (c *Client) FindServed(ctx context.Context, ref kube.Ref) (*unstructured.Unstructured, error) {
+	for {
+		changes := c.MappingsChanged()
+		served, err := c.Served(ref)
+		if IsGone(err) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if served, err = c.Locate(served, ""); err != nil {
+			return nil, err
+		}
+		// The request itself may be what shows that the version is gone.
+		if object, err := c.Find(ctx, served); object != nil || err != nil || c.MappingsChanged() == changes {
+			return object, err
+		}
 	}
-	return do(c.dynamic.Resource(mapping.Resource).Namespace(ref.Namespace))
 }
 
 // Find returns the object, or nil where there is none.
 func (c *Client) Find(ctx context.Context, ref kube.Ref) (*unstructured.Unstructured, error) {
-	object, err := call(c, ref, func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+	object, err := c.call(ref, func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return r.Get(ctx, ref.Name, metav1.GetOptions{})
 	})
 	if IsGone(err) {
@@ -157,28 +172,29 @@ func (c *Client) Read(ctx context.Context, ref kube.Ref, selector string) (objec
 
 // Create makes the object and returns it as stored.
 func (c *Client) Create(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return call(c, kube.RefTo(object), func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return r.Create(ctx, object, metav1.CreateOptions{FieldManager: c.Manager})
+	return c.call(kube.RefTo(object), func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return r.Create(ctx, object, metav1.CreateOptions(c.writeOptions()))
 	})
 }
 
 // Update replaces the object or one of its subresources.
 func (c *Client) Update(ctx context.Context, object *unstructured.Unstructured, subresource ...string) (*unstructured.Unstructured, error) {
-	return call(c, kube.RefTo(object), func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return r.Update(ctx, object, metav1.UpdateOptions{FieldManager: c.Manager}, subresource...)
+	return c.call(kube.RefTo(object), func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return r.Update(ctx, object, c.writeOptions(), subresource...)
 	})
 }
 
 // Patch changes the object and returns it as stored.
 func (c *Client) Patch(ctx context.Context, ref kube.Ref, kind types.PatchType, patch []byte) (*unstructured.Unstructured, error) {
-	return call(c, ref, func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return r.Patch(ctx, ref.Name, kind, patch, metav1.PatchOptions{FieldManager: c.Manager})
+	return c.call(ref, func(r dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		o := c.writeOptions()
+		return r.Patch(ctx, ref.Name, kind, patch, metav1.PatchOptions{DryRun: o.DryRun, FieldManager: o.FieldManager, FieldValidation: o.FieldValidation})
 	})
 }
 
 // Delete removes this very object, never a later one of the same name. One that is gone is no error.
 func (c *Client) Delete(ctx context.Context, ref kube.Ref, uid types.UID) error {
-	_, err := call(c, ref, func(r dynamic.ResourceInterface) (any, error) {
+	_, err := c.call(ref, func(r dynamic.ResourceInterface) (any, error) {
 		return nil, r.Delete(ctx, ref.Name, metav1.DeleteOptions{
 			PropagationPolicy: new(metav1.DeletePropagationBackground), Preconditions: &metav1.Preconditions{UID: &uid},
 		})
@@ -191,5 +207,6 @@ func (c *Client) Delete(ctx context.Context, ref kube.Ref, uid types.UID) error 
 
 // RetryOnConflict repeats a read-modify-write that lost a race.
 func RetryOnConflict(attempt func() error) error {
-	return retry.RetryOnConflict(wait.Backoff{Steps: 10, Duration: 2 * time.Millisecond, Factor: 1.7, Jitter: 0.5}, attempt)
+	lostRace := func(err error) bool { return apierrors.IsConflict(err) && !IsDenial(err) }
+	return retry.OnError(wait.Backoff{Steps: 10, Duration: 2 * time.Millisecond, Factor: 1.7, Jitter: 0.5}, lostRace, attempt)
 }

@@ -31,8 +31,20 @@ func Refusal(message string) error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{Code: http.StatusForbidden, Message: message}}
 }
 
+// A webhook or a policy may refuse with any status code, so only the text tells that it did.
+var admissionRefusal = regexp.MustCompile(`^admission webhook ".*" denied the request|ValidatingAdmissionPolicy '.*' .*denied request`)
+
+// IsDenial reports whether admission refused an object for its content.
+func IsDenial(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && admissionRefusal.MatchString(refusal.ErrStatus.Message)
+}
+
 // IsTransient reports whether the same request may well succeed in a moment.
 func IsTransient(err error) bool {
+	if IsDenial(err) {
+		return false
+	}
 	if _, unanswered := errors.AsType[*url.Error](err); unanswered {
 		return true
 	}

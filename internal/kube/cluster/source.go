@@ -78,27 +78,23 @@ func (c *Client) list(ctx context.Context, source Source, shrink func(any) runti
 }
 
 func (c *Client) page(ctx context.Context, source Source, options metav1.ListOptions) (runtime.Object, error) {
-	mapping, err := c.Mapping(source.GVK())
-	if err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if source.MetadataOnly {
-		return c.metadata.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).List(ctx, options)
-	}
-	return c.dynamic.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).List(ctx, options)
+	return c.withMapping(source.GVK(), func(mapping *meta.RESTMapping) (runtime.Object, error) {
+		if source.MetadataOnly {
+			return c.metadata.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).List(ctx, options)
+		}
+		return c.dynamic.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).List(ctx, options)
+	})
 }
 
 func (c *Client) watch(ctx context.Context, source Source, options metav1.ListOptions) (watch.Interface, error) {
-	mapping, err := c.Mapping(source.GVK())
-	if err != nil {
-		return nil, err
-	}
-	if source.MetadataOnly {
-		return c.metadata.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).Watch(ctx, options)
-	}
-	return c.streams.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).Watch(ctx, options)
+	return c.withMapping(source.GVK(), func(mapping *meta.RESTMapping) (watch.Interface, error) {
+		if source.MetadataOnly {
+			return c.metadata.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).Watch(ctx, options)
+		}
+		return c.streams.Resource(mapping.Resource).Namespace(within(mapping, source.Namespace)).Watch(ctx, options)
+	})
 }
 
 // FromMetadata presents an object's metadata as an object with nothing else.

@@ -34,7 +34,7 @@ func (r Runtime) run(o *options) error {
 	if err != nil {
 		return err
 	}
-	client, err := cluster.NewClient(mgr.GetConfig(), mgr.GetHTTPClient(), mgr.GetRESTMapper(), r.Name)
+	client, err := cluster.NewClient(mgr.GetConfig(), mgr.GetHTTPClient(), r.Name)
 	if err != nil {
 		return err
 	}

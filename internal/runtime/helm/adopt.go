@@ -1,10 +1,12 @@
 package helm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/opwright/opwright/internal/chart"
@@ -16,26 +18,68 @@ import (
 // otherInputs stands in the basis of an adopted revision that today's inputs would not give.
 const otherInputs = "unknown"
 
-// adopt takes over a revision that Operator SDK or the helm CLI deployed. It learns its
-// generated values and whether it is up to date, and stores that beside it.
-func (r *run) adopt(in *inputs) error {
-	current, err := r.load(r.known.deployed)
-	if err == nil {
-		err = r.aim(current)
-	}
-	if err == nil && !r.known.ours {
-		err = r.checkUnclaimed(current)
-	}
+// adopt takes over a revision that Operator SDK or the helm CLI wrote, or that was restored from a backup.
+func (d *drafter) adopt(in *inputs) error {
+	current, err := d.history.resolved(d.history.known.deployed)
 	if err != nil {
 		return err
 	}
+	if !d.history.known.owned {
+		if err := d.checkUnclaimed(current); err != nil {
+			return err
+		}
+	}
+	if current.State == nil {
+		state, err := d.recoverState(current, in)
+		if err != nil {
+			return err
+		}
+		if err := d.history.markClientSide(); err != nil {
+			return err
+		}
+		current.State, current.Release.ApplyMethod = state, string(helmrelease.ApplyMethodClientSideApply)
+	}
+	if err := d.history.save(current); err != nil {
+		return err
+	}
+	d.pass.Did("Adopted", "Took over revision %d", current.Release.Version)
+	return nil
+}
+
+// checkUnclaimed looks at the objects, since the helm CLI wipes the owner from the records that it writes.
+func (d *drafter) checkUnclaimed(current *revision) error {
+	for _, t := range current.targets {
+		live, err := d.pass.find(t.ref)
+		if err != nil {
+			return err
+		}
+		if live == nil {
+			continue
+		}
+		if err := d.pass.marks.checkClaim(t.object, live, true); err != nil {
+			return fmt.Errorf("duplicate release name: %w", err)
+		}
+	}
+	return nil
+}
+
+// recoverState learns a revision's generated values, and whether today's inputs would give it.
+func (d *drafter) recoverState(current *revision, in *inputs) (state *records.State, err error) {
+	saved, err := d.history.store.LoadGenerated(d.pass.ctx)
+	if err != nil {
+		return nil, err
+	}
+	memory, rotation := generated.Memory{}, in.rotation
+	if saved != nil {
+		// A rotation that was asked for since the copy was made is still to be done.
+		memory, rotation = saved.Memory, saved.Rotation
+	}
 	candidates := []map[string]any{in.values}
-	if asStrings := merge(in.spec, r.overrides.asStrings); !chart.SameValues(asStrings, in.values) {
+	if asStrings := merge(in.spec, d.pass.kind.overrides.asStrings); !chart.SameValues(asStrings, in.values) {
 		candidates = append(candidates, asStrings)
 	}
-	var state *records.State
 	for _, values := range candidates {
-		found, failure := r.compare(current, in, values)
+		found, failure := d.stateWith(current, in, values, memory)
 		if failure != nil {
 			err = failure
 		} else if state == nil || state.Inputs == otherInputs {
@@ -43,43 +87,24 @@ func (r *run) adopt(in *inputs) error {
 		}
 	}
 	if state == nil {
-		return err
+		return nil, err
 	}
-	current.State = state
-	if err := r.store.Save(r.ctx, current.Record); err != nil {
-		return err
-	}
-	r.Did("Adopted", "Took over revision %d", current.Release.Version)
-	return r.catchUp()
+	state.Rotation, state.Inherited = rotation, true
+	return state, nil
 }
 
-// checkUnclaimed looks at the objects, since the helm CLI wipes the owner from the records that it writes.
-func (r *run) checkUnclaimed(current *revision) error {
-	for _, t := range current.targets {
-		live, err := r.find(t.ref)
-		if err != nil {
-			return fmt.Errorf("reading %s: %w", t.ref, err)
-		}
-		if live != nil {
-			if err := r.checkClaim(t, live, true); err != nil {
-				return fmt.Errorf("duplicate release name: %w", err)
-			}
-		}
-	}
-	return nil
-}
-
-// compare renders a revision as its maker would have with these values, and returns the state that it would have had.
-func (r *run) compare(current *revision, in *inputs, values map[string]any) (*records.State, error) {
-	install := current.Release.Version == 1
-	g, err := r.newRendering(in, values, current.Release.Version, install)
+// stateWith renders a revision as its maker would have with these values, and returns the state that it would have had.
+func (d *drafter) stateWith(current *revision, in *inputs, values map[string]any, memory generated.Memory) (*records.State, error) {
+	// A rollback has the manifest of the revision that it went back to.
+	number := cmp.Or(current.Release.Info.RollbackRevision, current.Release.Version)
+	g, err := newRendering(d.pass, in, values, number, number == 1)
 	if err != nil {
 		return nil, err
 	}
-	g.hideOwn = install
-	result, err := g.resolve(generated.Memory{}, &generated.Prior{
+	g.hideOwn = number == 1
+	result, err := g.resolve(generated.Request{Memory: memory, Deployed: current.output, Prior: &generated.Prior{
 		Exact: true, Load: func([]*unstructured.Unstructured) (*manifest.Output, error) { return current.output, nil },
-	})
+	}})
 	if err != nil {
 		return nil, err
 	}

@@ -44,6 +44,12 @@ type clusterFacts struct {
 	digest string
 }
 
+// servesKindOf reports whether the kind of a group/version/Kind is served, in any version.
+func (f *clusterFacts) servesKindOf(api string) bool {
+	group, kind := api[:strings.IndexByte(api, '/')+1], api[strings.LastIndexByte(api, '/'):]
+	return slices.ContainsFunc(f.APIVersions, func(served string) bool { return strings.HasPrefix(served, group) && strings.HasSuffix(served, kind) })
+}
+
 func (c *capabilities) subscribe(ctx context.Context, changed func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -61,9 +67,10 @@ func (c *capabilities) get(maxAge time.Duration) (*clusterFacts, error) {
 	if err != nil {
 		return nil, fmt.Errorf("discovering the cluster's APIs: %w", err)
 	}
-	if c.current == nil {
+	// A preview has no subscriber, and follows nothing.
+	if c.current == nil && len(c.subscribers) > 0 {
 		go c.follow(c.ctx)
-	} else if c.current.digest != found.digest {
+	} else if c.current != nil && c.current.digest != found.digest {
 		for _, changed := range c.subscribers {
 			changed()
 		}
@@ -112,15 +119,17 @@ func (c *capabilities) discover() (*clusterFacts, error) {
 
 func (c *capabilities) follow(ctx context.Context) {
 	timer := time.NewTimer(rediscoverEvery)
-	if c.mayWatchCRDs(ctx) {
-		go cluster.NewMirror(cluster.Hooks[struct{}]{
-			Reduce: func(*unstructured.Unstructured) *struct{} { return &struct{}{} },
-			// Discovery trails a CRD by a moment, and CRDs tend to come in batches.
-			Changed: func(types.NamespacedName, *struct{}, *struct{}) { timer.Reset(time.Second) },
-			Health:  func() {},
-		}).Run(ctx, c.client, cluster.Source{Ref: kube.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: kube.CRDKind}, MetadataOnly: true})
-	}
-	for {
+	crds := cluster.NewMirror(cluster.Hooks[struct{}]{
+		Reduce: func(*unstructured.Unstructured) *struct{} { return &struct{}{} },
+		// Discovery trails a CRD by a moment, and CRDs tend to come in batches.
+		Changed: func(types.NamespacedName, *struct{}, *struct{}) { timer.Reset(time.Second) },
+		Health:  func() {},
+	})
+	for watching := false; ; {
+		if !watching && c.mayWatchCRDs(ctx) {
+			watching = true
+			go crds.Run(ctx, c.client, cluster.Source{Ref: kube.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: kube.CRDKind}, MetadataOnly: true})
+		}
 		select {
 		case <-ctx.Done():
 			return

@@ -2,6 +2,9 @@ package helm
 
 import (
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/opwright/opwright/internal/chart/manifest"
 	"github.com/opwright/opwright/internal/kube"
@@ -26,7 +29,7 @@ func differences(a, b *manifest.Output) []difference {
 	for side, output := range []*manifest.Output{a, b} {
 		for _, document := range output.Documents {
 			for _, object := range document.Objects() {
-				_, fields := apply.Normal(object)
+				fields := apply.Want(trimmed(object)).Fields()
 				ref := kube.RefTo(object)
 				i := slices.IndexFunc(unmatched[ref], func(e entry) bool { return len(trigger.Changed(e.fields, fields)) == 0 })
 				if side == 1 && i >= 0 {
@@ -44,4 +47,28 @@ func differences(a, b *manifest.Output) []difference {
 		}
 	}
 	return found
+}
+
+// trimmed returns a copy of an object without whitespace at the end of its texts. Helm 3 cut that from the end of a document,
+// and Helm 4 does not, which is no reason for an upgrade.
+func trimmed(object *unstructured.Unstructured) *unstructured.Unstructured {
+	var trim func(value any) any
+	trim = func(value any) any {
+		switch value := value.(type) {
+		case string:
+			if strings.HasSuffix(value, "\n") {
+				return strings.TrimRight(value, " \t\r\n") + "\n"
+			}
+		case map[string]any:
+			for key := range value {
+				value[key] = trim(value[key])
+			}
+		case []any:
+			for i := range value {
+				value[i] = trim(value[i])
+			}
+		}
+		return value
+	}
+	return &unstructured.Unstructured{Object: trim(object.DeepCopy().Object).(map[string]any)}
 }

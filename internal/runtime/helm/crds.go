@@ -11,34 +11,42 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/opwright/opwright/internal/chart"
+	"github.com/opwright/opwright/internal/kube/cluster"
 )
 
 const crdPatience = 10 * time.Second
 
 // installCRDs creates what the cluster lacks of crds/. Like Helm, it never changes or removes them.
-func (r *run) installCRDs(g *rendering) error {
-	served := func(apis []string) bool { return slices.ContainsFunc(apis, g.facts.APIVersions.Has) }
+func installCRDs(g *rendering) error {
+	p := g.pass
+	// A CRD that exists with other versions is there all the same.
+	served := func(apis []string) bool { return slices.ContainsFunc(apis, g.facts.servesKindOf) }
 	crds, err := g.configured.CRDs(served)
 	if err != nil || len(crds) == 0 {
 		return err
 	}
 	// Many new resources miss the same CRDs. One creates them, and the others then find them served.
-	r.creatingCRDs.Lock()
-	defer r.creatingCRDs.Unlock()
-	if g.facts, err = r.capabilities.get(freshEnough); err != nil {
+	p.kind.creatingCRDs.Lock()
+	defer p.kind.creatingCRDs.Unlock()
+	if g.facts, err = p.kind.capabilities.get(freshEnough); err != nil {
 		return err
 	}
 	var awaited []chart.CRD
 	for _, crd := range slices.DeleteFunc(crds, func(crd chart.CRD) bool { return served(crd.APIs) }) {
-		if err := r.createCRD(crd.Object); err != nil {
+		err := createCRD(p, crd.Object)
+		// Helm does not look at crds/ in an upgrade, so one must not fail for want of this permission.
+		if cluster.MissingPermission(err) != nil && !g.options.IsInstall {
+			p.Warn("CRDNotInstalled", "%s was not installed: %v", crd.Source, cluster.MissingPermission(err))
+			continue
+		} else if err != nil {
 			return fmt.Errorf("installing %s: %w", crd.Source, err)
 		}
-		if len(crd.APIs) > 0 && !r.DryRun {
+		if len(crd.APIs) > 0 && !p.DryRun {
 			awaited = append(awaited, crd)
 		}
 	}
-	err = wait.PollUntilContextTimeout(r.ctx, 100*time.Millisecond, crdPatience, true, func(context.Context) (bool, error) {
-		facts, err := r.capabilities.get(0)
+	err = wait.PollUntilContextTimeout(p.ctx, 100*time.Millisecond, crdPatience, true, func(context.Context) (bool, error) {
+		facts, err := p.kind.capabilities.get(0)
 		if err != nil {
 			return false, err
 		}
@@ -51,16 +59,16 @@ func (r *run) installCRDs(g *rendering) error {
 	return err
 }
 
-func (r *run) createCRD(object *unstructured.Unstructured) error {
-	ref, err := r.place(object)
+func createCRD(p *pass, object *unstructured.Unstructured) error {
+	ref, err := p.place(object)
 	if err == nil {
-		err = r.mark(object, false)
+		err = p.marks.mark(object, false)
 	}
 	if err == nil {
-		_, err = r.Client.Create(r.ctx, object)
+		_, err = p.Client.Create(p.ctx, object)
 	}
 	if err == nil {
-		r.Did("Created", "Created %s", ref)
+		p.Did("Created", "Created %s", ref)
 	} else if !apierrors.IsAlreadyExists(err) {
 		return err
 	}

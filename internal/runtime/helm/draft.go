@@ -1,95 +1,121 @@
 package helm
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"helm.sh/helm/v4/pkg/release/common"
-	release "helm.sh/helm/v4/pkg/release/v1"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/opwright/opwright/internal/chart/generated"
 	"github.com/opwright/opwright/internal/chart/manifest"
+	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/helm/records"
 )
 
+// drafter renders revisions, each with the generated values of those before it.
+type drafter struct {
+	pass    *pass
+	history *history
+}
+
 // draft renders the next revision. It writes nothing but missing CRDs.
-func (r *run) draft(in *inputs) (*revision, error) {
-	latest, err := r.load(r.known.latest)
+func (d *drafter) draft(in *inputs) (*revision, error) {
+	k := d.history.known
+	latest, err := d.history.load(k.latest)
 	if err != nil {
 		return nil, err
 	}
-	current, err := r.load(r.known.deployed)
+	current, err := d.history.resolved(k.deployed)
 	if err != nil {
 		return nil, err
 	}
-	memory := latest.state().Memory
-	if latest == nil || latest.State == nil {
-		memory = current.state().Memory
+	remembered, err := d.remembered(latest, current)
+	if err != nil {
+		return nil, err
 	}
+	request := generated.Request{Memory: remembered.Memory}
 	if current != nil {
-		return r.draftUpgrade(in, memory)
+		request.Deployed = current.output
+		return d.draftUpgrade(in, request)
 	}
-	number := r.known.latest + 1
+	request.Prior = d.livePrior()
+	number := k.latest + 1
 	if latest != nil && latest.Status() == common.StatusFailed && (latest.state().Install || latest.State == nil && number == 2) {
 		// An install that failed is tried again under its own number.
-		return r.render(in, r.known.latest, true, memory, r.livePrior())
+		return d.render(in, k.latest, true, request)
 	}
-	next, err := r.render(in, number, true, memory, r.livePrior())
+	next, err := d.render(in, number, true, request)
 	if err != nil {
 		return nil, err
 	}
-	if running, err := r.isRunning(next); err != nil || !running {
+	if running, err := d.isRunning(next); err != nil || !running {
 		return next, err
 	}
 	// The records are lost but the application is there. An install would run its hooks on live data.
-	return r.render(in, number, false, memory, r.livePrior())
+	return d.render(in, number, false, request)
 }
 
-func (r *run) draftUpgrade(in *inputs, memory generated.Memory) (*revision, error) {
-	number, rotating := r.known.latest+1, in.rotation != r.known.basis.Rotation
-	if !rotating && !isDue(r.known.basis.RenewAt) {
-		return r.render(in, number, false, memory, nil)
+// remembered gives the generated values to go on from. The helm CLI leaves no state in a record, but then there is the copy.
+func (d *drafter) remembered(latest, current *revision) (records.Generated, error) {
+	if latest != nil && latest.State != nil {
+		return latest.generated(), nil
 	}
-	if memory = memory.WithoutDue(time.Now()); rotating {
-		memory = generated.Memory{}
+	saved, err := d.history.store.LoadGenerated(d.pass.ctx)
+	if saved == nil {
+		return current.generated(), err
+	}
+	return *saved, nil
+}
+
+func (d *drafter) draftUpgrade(in *inputs, request generated.Request) (*revision, error) {
+	k := d.history.known
+	number, rotating := k.latest+1, in.rotation != k.basis.Rotation
+	if !rotating && !isDue(k.basis.RenewAt) {
+		return d.render(in, number, false, request)
+	}
+	request.Memory = request.Memory.WithoutDue(time.Now())
+	if rotating {
+		request = generated.Request{}
 	}
 	// Many charts copy their credentials from their own Secret, and draw new ones only at an install.
-	asNew, err := r.newRendering(in, in.values, number, true)
+	asNew, err := newRendering(d.pass, in, in.values, number, true)
 	if err != nil {
 		return nil, err
 	}
 	asNew.hideOwn = true
-	fresh, err := asNew.resolve(memory, nil)
+	fresh, err := asNew.resolve(request)
 	if err != nil {
 		return nil, err
 	}
-	g, err := r.newRendering(in, in.values, number, false)
+	g, err := newRendering(d.pass, in, in.values, number, false)
 	if err != nil {
 		return nil, err
 	}
 	g.overlay = func(live *unstructured.Unstructured) { fresh.Overlay(live, !rotating) }
-	next, err := r.finishDraft(g, fresh.Memory, nil)
-	if err == nil {
-		next.State.Operation.Renewal = true
-	}
-	return next, err
-}
-
-func (r *run) render(in *inputs, number int, install bool, memory generated.Memory, prior *generated.Prior) (*revision, error) {
-	g, err := r.newRendering(in, in.values, number, install)
+	next, err := d.finishDraft(g, generated.Request{Memory: fresh.Memory})
 	if err != nil {
 		return nil, err
 	}
-	return r.finishDraft(g, memory, prior)
+	next.State.Operation.Renewal = true
+	next.drawn = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.drawn, fresh.Drawn))))
+	return next, nil
 }
 
-func (r *run) finishDraft(g *rendering, memory generated.Memory, prior *generated.Prior) (*revision, error) {
-	if err := r.installCRDs(g); err != nil {
+func (d *drafter) render(in *inputs, number int, install bool, request generated.Request) (*revision, error) {
+	g, err := newRendering(d.pass, in, in.values, number, install)
+	if err != nil {
 		return nil, err
 	}
-	result, err := g.resolve(memory, prior)
+	return d.finishDraft(g, request)
+}
+
+func (d *drafter) finishDraft(g *rendering, request generated.Request) (*revision, error) {
+	if err := installCRDs(g); err != nil {
+		return nil, err
+	}
+	result, err := g.resolve(request)
 	if err != nil {
 		return nil, err
 	}
@@ -97,17 +123,16 @@ func (r *run) finishDraft(g *rendering, memory generated.Memory, prior *generate
 	if err != nil {
 		return nil, err
 	}
-	next := &revision{output: result.Output, Record: &records.Record{
+	next := &revision{output: result.Output, drawn: result.Drawn, Record: &records.Record{
 		Chart: stored, State: newState(g, result),
-		Release: &release.Release{
-			Name: r.Owner.Name, Namespace: r.Owner.Namespace, Version: g.options.Revision, Config: g.in.values,
-			Info: &release.Info{}, ApplyMethod: string(release.ApplyMethodClientSideApply),
+		Release: &helmrelease.Release{
+			Name: d.pass.Owner.Name, Namespace: d.pass.Owner.Namespace, Version: g.options.Revision, Config: g.in.values,
+			Info: &helmrelease.Info{}, ApplyMethod: string(helmrelease.ApplyMethodClientSideApply),
 		},
 	}}
-	next.State.Operation = &records.Operation{From: r.known.deployed}
+	next.State.Operation = &records.Operation{From: d.history.known.deployed}
 	result.Store(next.Release)
-	r.noteSecrets(next)
-	return next, r.aim(next)
+	return next, next.resolve(d.pass, false)
 }
 
 func newState(g *rendering, result *generated.Result) *records.State {
@@ -121,19 +146,21 @@ func newState(g *rendering, result *generated.Result) *records.State {
 }
 
 // livePrior keeps the credentials of objects that outlived their release.
-func (r *run) livePrior() *generated.Prior {
+func (d *drafter) livePrior() *generated.Prior {
 	return &generated.Prior{Load: func(holders []*unstructured.Unstructured) (*manifest.Output, error) {
 		var found []*unstructured.Unstructured
 		for _, holder := range holders {
-			ref, err := r.place(holder.DeepCopy())
-			if err != nil {
+			ref, err := d.pass.place(holder.DeepCopy())
+			if cluster.IsTransient(err) {
+				return nil, err
+			} else if err != nil {
 				continue
 			}
-			live, err := r.find(ref)
+			live, err := d.pass.find(ref)
 			if err != nil {
-				return nil, fmt.Errorf("reading %s: %w", ref, err)
+				return nil, err
 			}
-			if live != nil && r.isOurs(live) {
+			if live != nil && d.pass.marks.isOurs(live) {
 				found = append(found, live)
 			}
 		}
@@ -142,20 +169,45 @@ func (r *run) livePrior() *generated.Prior {
 }
 
 // isRunning reports whether an object of the release exists that would have gone with it.
-func (r *run) isRunning(v *revision) (bool, error) {
-	defer r.Dependents.Prepare(r.ctx, r.feed, slices.Values(v.refs()))()
+func (d *drafter) isRunning(v *revision) (bool, error) {
+	p := d.pass
+	defer p.Dependents.Prepare(p.ctx, p.kind.feed, slices.Values(v.refs()))()
 	for _, t := range slices.Backward(v.targets) {
-		seen, err := r.Dependents.Get(r.ctx, r.feed, t.ref)
+		seen, err := p.seen(t.ref)
 		if err != nil {
-			return false, fmt.Errorf("reading %s: %w", t.ref, err)
+			return false, err
 		}
 		if seen == nil || isKept(t.object) {
 			continue
 		}
-		live, err := r.find(t.ref)
-		if err != nil || live != nil && r.isOurs(live) && live.GetDeletionTimestamp() == nil && !isKept(live) {
+		live, err := p.find(t.ref)
+		if err != nil || live != nil && p.marks.isOurs(live) && live.GetDeletionTimestamp() == nil && !isKept(live) {
 			return true, err
 		}
 	}
+	return false, nil
+}
+
+// rendersDifferently renders the deployed revision again, against today's cluster. Most changes there do not touch it.
+func (d *drafter) rendersDifferently(in *inputs) (bool, error) {
+	current, err := d.history.resolved(d.history.known.deployed)
+	if err != nil {
+		return false, err
+	}
+	basis := current.state().Basis
+	g, err := newRendering(d.pass, in, in.values, basis.Revision, basis.Install)
+	if err != nil {
+		return false, err
+	}
+	g.hideOwn = basis.Install
+	output, err := in.chart.Sites.Replay(g.render, current.state().Draws)
+	if cluster.IsTransient(err) {
+		return false, err
+	}
+	// If the replay fails, so may the upgrade, and that one says why.
+	if err != nil || len(differences(output, current.output)) > 0 {
+		return true, nil
+	}
+	d.history.known.basis.Surroundings = g.surroundings(output)
 	return false, nil
 }

@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	release "helm.sh/helm/v4/pkg/release/v1"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/apply"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/kube/status"
 	"github.com/opwright/opwright/internal/runtime/dependents"
@@ -29,56 +34,83 @@ var hookFeed = &dependents.Feed{Cause: journal.Readiness}
 
 // hook is one object of one run of a hook.
 type hook struct {
-	*release.Hook
-	event  release.HookEvent
+	*helmrelease.Hook
+	event  helmrelease.HookEvent
 	token  string
 	object *unstructured.Unstructured
 	ref    kube.Ref // set by prepare
+	// from is the revision before this one, whose version of the object may still be there.
+	from *revision
+	// strict refuses unknown fields. A rollback or an uninstall must not fail on those.
+	strict bool
 }
 
-func (h *hook) has(policy release.HookDeletePolicy) bool {
-	return slices.Contains(h.DeletePolicies, policy) || policy == release.HookBeforeHookCreation && len(h.DeletePolicies) == 0
+func (h *hook) has(policy helmrelease.HookDeletePolicy) bool {
+	return slices.Contains(h.DeletePolicies, policy) || policy == helmrelease.HookBeforeHookCreation && len(h.DeletePolicies) == 0
 }
 
-func (h *hook) runs() bool {
-	return h.ref.APIVersion+" "+h.ref.Kind == "batch/v1 Job" || h.ref.APIVersion+" "+h.ref.Kind == "v1 Pod"
+func (h *hook) runs() bool { return isWorkload(h.ref) }
+
+// isWorkload reports whether a hook of this kind runs to an end. Any other has succeeded once it is stored.
+func isWorkload(ref kube.Ref) bool {
+	return ref.APIVersion == "batch/v1" && ref.Kind == "Job" || ref.APIVersion == "v1" && ref.Kind == "Pod"
+}
+
+// mayDelete is false for a CRD, as under Helm, and for an object that someone has marked to be kept.
+func (h *hook) mayDelete(live *unstructured.Unstructured) bool {
+	return h.ref.Kind != kube.CRDKind && (h.runs() || !isKept(live) || isKept(h.object))
 }
 
 func (h *hook) String() string { return fmt.Sprintf("%s hook %s", h.event, h.ref) }
 
-// hookSteps gives one step for each hook of an event, and one that cleans up after them.
-func (r *run) hookSteps(v *revision, event release.HookEvent, token string) (steps []func() error) {
+// hookRunner runs hooks in Helm's order and with its policies, but never waits for one.
+type hookRunner struct{ pass *pass }
+
+// steps gives one step for each hook of an event, and one that cleans up after them.
+func (r *hookRunner) steps(v, from *revision, event helmrelease.HookEvent, token string) (steps []step) {
 	var hooks []*hook
+	strict := strings.HasSuffix(string(event), "-install") || strings.HasSuffix(string(event), "-upgrade")
 	for _, document := range v.output.Hooks(event) {
 		for _, object := range document.Objects() {
-			hooks = append(hooks, &hook{Hook: document.Hook, event: event, token: token + "." + string(event), object: object.DeepCopy()})
+			hooks = append(hooks, &hook{
+				Hook: document.Hook, event: event, token: token + "." + string(event), object: object.DeepCopy(), from: from, strict: strict,
+			})
 		}
-	}
-	for i, h := range hooks {
-		steps = append(steps, func() error {
-			err := r.runHook(h)
-			if err != nil && !isWaiting(err) && !cluster.IsTransient(err) {
-				h.LastRun.Phase, h.LastRun.CompletedAt = release.HookPhaseFailed, time.Now()
-				// The hook's failure is what the user needs to hear of.
-				_ = errors.Join(r.deleteHooks(hooks[i:i+1], release.HookFailed), r.deleteHooks(hooks[:i], release.HookSucceeded))
-			}
-			return err
-		})
 	}
 	if len(hooks) == 0 {
 		return nil
 	}
-	return append(steps, func() error { return r.deleteHooks(hooks, release.HookSucceeded) })
+	for i, h := range hooks {
+		steps = append(steps, func() error { return r.runOrCleanUp(h, hooks[:i]) })
+	}
+	return append(steps, func() error { return r.conclude(hooks, helmrelease.HookSucceeded, helmrelease.HookOutputOnSucceeded) })
+}
+
+func (r *hookRunner) runOrCleanUp(h *hook, succeeded []*hook) error {
+	if r.pass.DryRun {
+		r.pass.Did("", "The %s hook %s would run", h.event, kube.RefTo(h.object))
+		return nil
+	}
+	err := r.run(h)
+	if err != nil && !isInterruption(err) {
+		h.LastRun.Phase, h.LastRun.CompletedAt = helmrelease.HookPhaseFailed, time.Now()
+		// The hook's failure is what the user needs to hear of, not one in cleaning up.
+		_ = r.conclude([]*hook{h}, helmrelease.HookFailed, helmrelease.HookOutputOnFailed)
+		_ = r.conclude(succeeded, helmrelease.HookSucceeded, "")
+	}
+	return err
 }
 
 // prepare comes late, because an earlier hook may bring this one's kind.
-func (r *run) prepare(h *hook) (err error) {
+func (r *hookRunner) prepare(h *hook) (err error) {
 	if prefix := h.object.GetGenerateName(); h.object.GetName() == "" && prefix != "" {
 		h.object.SetName(prefix[:min(len(prefix), 55)] + strconv.FormatUint(xxhash.Sum64String(h.token+h.Manifest)>>24, 36))
 	}
-	if h.ref, err = r.place(h.object); err == nil {
+	h.ref, err = r.pass.place(h.object)
+	if err == nil {
 		// Under foreground deletion, an object that refers to the resource is collected before it can run.
-		err = r.mark(h.object, !isKept(h.object) && !slices.Contains(r.Resource.GetFinalizers(), "foregroundDeletion"))
+		collect := !isKept(h.object) && !slices.Contains(r.pass.Resource.GetFinalizers(), metav1.FinalizerDeleteDependents)
+		err = r.pass.marks.mark(h.object, collect)
 	}
 	if err != nil {
 		return fmt.Errorf("%s hook %s: %w", h.event, h.Path, err)
@@ -87,11 +119,12 @@ func (r *run) prepare(h *hook) (err error) {
 	return nil
 }
 
-func (r *run) runHook(h *hook) error {
+func (r *hookRunner) run(h *hook) error {
 	if err := r.prepare(h); err != nil {
 		return err
 	}
-	live, err := r.find(h.ref)
+	p := r.pass
+	live, err := p.find(h.ref)
 	if live != nil && live.GetAnnotations()[hookRunAnnotation] != h.token {
 		live, err = r.clearWay(h, live)
 	}
@@ -100,51 +133,54 @@ func (r *run) runHook(h *hook) error {
 	}
 	if live == nil {
 		// A Job with a short time to live can be gone before this pass.
-		if last := r.Dependents.Final(hookFeed, h.ref); last != nil && last.Outcome != dependents.Unfinished &&
+		if last := p.Dependents.Final(hookFeed, h.ref); last != nil && last.Outcome != dependents.Unfinished &&
 			last.Fields.Has(`metadata.annotations["`+hookRunAnnotation+`"]`, h.token) {
-			return r.endHook(h, last.Outcome, "")
+			return r.end(h, last.Outcome, "")
 		}
-		if live, err = r.startHook(h); err != nil {
+		if live, err = r.create(h); err != nil {
 			return fmt.Errorf("%s: %w", h, err)
 		}
 	}
-	if h.LastRun.StartedAt = live.GetCreationTimestamp().Time; !h.runs() {
-		return r.endHook(h, dependents.Succeeded, "")
+	h.LastRun.StartedAt = live.GetCreationTimestamp().Time
+	if !h.runs() {
+		return r.end(h, dependents.Succeeded, "")
 	}
-	if seen := r.Dependents.Saw(r.ctx, hookFeed, h.ref, live); seen.Outcome != dependents.Unfinished {
-		return r.endHook(h, seen.Outcome, failureOf(live))
+	if seen := p.Dependents.Saw(p.ctx, hookFeed, h.ref, live); seen.Outcome != dependents.Unfinished {
+		return r.end(h, seen.Outcome, failureOf(live))
 	}
-	return r.awaitHook(h, live, live.GetCreationTimestamp().Time, "finish")
+	return r.await(h, live, live.GetCreationTimestamp().Time, "finish")
 }
 
-func (r *run) startHook(h *hook) (*unstructured.Unstructured, error) {
+func (r *hookRunner) create(h *hook) (*unstructured.Unstructured, error) {
+	p := r.pass
 	if h.runs() {
 		// The watch comes first, or a quick Job's end could be missed.
-		if _, err := r.Dependents.Get(r.ctx, hookFeed, h.ref); err != nil {
+		if _, err := p.Dependents.Get(p.ctx, hookFeed, h.ref); err != nil {
 			return nil, err
 		}
 	}
-	live, err := r.Client.Create(r.ctx, h.object)
+	live, err := p.Client.With(cluster.WriteOptions{Strict: h.strict}).Create(p.ctx, h.object)
 	if err == nil && h.runs() {
-		r.Did("HookStarted", "Started the %s", h)
+		p.Did("HookStarted", "Started the %s", h)
 	}
 	return live, err
 }
 
 // clearWay deals with an object of the hook's name from before this run. It returns it only if it is to stand for the hook.
-func (r *run) clearWay(h *hook, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	replace := h.has(release.HookBeforeHookCreation) && h.ref.Kind != kube.CRDKind || h.runs() && r.isOurs(old)
+func (r *hookRunner) clearWay(h *hook, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	p := r.pass
+	replace := h.mayDelete(old) && (h.has(helmrelease.HookBeforeHookCreation) || h.runs() && p.marks.isOurs(old))
 	switch {
-	case !replace && (r.isOurs(old) || h.ref.Kind == kube.CRDKind):
-		return old, nil
+	case !replace && (p.marks.isOurs(old) || h.ref.Kind == kube.CRDKind):
+		return r.update(h.object, old, hookVersions(p, h.from, h.ref), h.strict)
 	case !replace:
 		return nil, errors.New("it exists already: delete it, or give the hook the delete policy before-hook-creation")
 	case old.GetDeletionTimestamp() == nil:
-		if err := r.Client.Delete(r.ctx, h.ref, old.GetUID()); err != nil {
+		if err := p.Client.Delete(p.ctx, h.ref, old.GetUID()); err != nil {
 			return nil, err
 		}
 	}
-	old, err := r.find(h.ref)
+	old, err := p.find(h.ref)
 	if old == nil {
 		return nil, err
 	}
@@ -153,77 +189,106 @@ func (r *run) clearWay(h *hook, old *unstructured.Unstructured) (*unstructured.U
 		since = deleted.Time
 	}
 	if h.runs() {
-		r.Dependents.Saw(r.ctx, hookFeed, h.ref, old)
+		p.Dependents.Saw(p.ctx, hookFeed, h.ref, old)
 	} else {
-		r.recheckAt(time.Now().Add(hookPoll))
+		p.recheckAt(time.Now().Add(hookPoll))
 	}
-	return nil, r.awaitHook(h, old, since, "be deleted, so that it can run again")
+	return nil, r.await(h, old, since, "be deleted, so that it can run again")
 }
 
-// awaitHook ends the pass, so that no worker waits. The hook's watch or its deadline brings the next.
-func (r *run) awaitHook(h *hook, live *unstructured.Unstructured, since time.Time, toDo string) error {
-	limit := r.hookTimeout
+// update gives an object that is not to be deleted a hook's content.
+func (r *hookRunner) update(wanted, live *unstructured.Unstructured, earlier []*apply.Wanted, strict bool) (*unstructured.Unstructured, error) {
+	p, wanted := r.pass, wanted.DeepCopy()
+	if wanted.GetKind() == kube.CRDKind {
+		// Releases share a CRD, so it gets none of their marks, and is written only if its content differs.
+		p.marks.unmark(wanted)
+		unstructured.RemoveNestedField(wanted.Object, "metadata", "labels", chartLabel)
+		unstructured.RemoveNestedField(wanted.Object, "metadata", "annotations", hookRunAnnotation)
+	} else if isKept(live) {
+		wanted.SetOwnerReferences(slices.DeleteFunc(wanted.GetOwnerReferences(), p.Owner.Is))
+	}
+	client := p.Client.With(cluster.WriteOptions{Strict: strict})
+	outcome, err := apply.Change{Want: apply.Want(wanted), Earlier: earlier}.Send(live, func(patch []byte) (*unstructured.Unstructured, error) {
+		return client.Patch(p.ctx, kube.RefTo(live), types.MergePatchType, patch)
+	})
+	return outcome.Object, err
+}
+
+// restore gives the hook objects that a failed revision wrote the content that the good one has for them.
+func (r *hookRunner) restore(good, failed *revision, token string) error {
+	var faults []error
+	for ref, object := range hookObjects(r.pass, good) {
+		if isWorkload(ref) {
+			continue
+		}
+		live, err := r.pass.find(ref)
+		if live != nil && strings.HasPrefix(live.GetAnnotations()[hookRunAnnotation], token+".") {
+			_, err = r.update(object, live, hookVersions(r.pass, failed, ref), false)
+		}
+		if err != nil {
+			faults = append(faults, fmt.Errorf("restoring the hook %s: %w", ref, err))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// await ends the pass, so that no worker waits. The hook's watch or its deadline brings the next.
+func (r *hookRunner) await(h *hook, live *unstructured.Unstructured, since time.Time, toDo string) error {
+	p, limit := r.pass, r.pass.kind.hookTimeout
 	if seconds, _, _ := unstructured.NestedInt64(live.Object, "spec", "activeDeadlineSeconds"); seconds > 0 {
 		limit = max(limit, time.Duration(seconds)*time.Second)
 	}
-	limit = cmp.Or(r.Duration(hookTimeoutAnnotation, limit), limit)
+	limit = cmp.Or(p.Duration(hookTimeoutAnnotation, limit), limit)
 	if isDue(since.Add(limit)) {
 		return fmt.Errorf("timed out after %s waiting for the %s to %s: allow more with the annotation %s", limit, h, toDo, hookTimeoutAnnotation)
 	}
-	if r.recheckAt(since.Add(limit)); r.Dependents.Blind() {
-		r.recheckAt(time.Now().Add(hookPoll))
+	p.recheckAt(since.Add(limit))
+	if p.Dependents.Blind() {
+		p.recheckAt(time.Now().Add(hookPoll))
 	}
 	return waiting{"WaitingForHook", fmt.Sprintf("waiting for the %s to %s", h, toDo)}
 }
 
-func (r *run) endHook(h *hook, outcome dependents.Outcome, why string) error {
-	r.Dependents.Forget(hookFeed, h.ref)
+func (r *hookRunner) end(h *hook, outcome dependents.Outcome, why string) error {
+	r.pass.Dependents.Forget(hookFeed, h.ref)
 	if outcome == dependents.Failed {
 		return fmt.Errorf("the %s failed%s", h, why)
 	}
-	h.LastRun.Phase, h.LastRun.CompletedAt = release.HookPhaseSucceeded, time.Now()
+	h.LastRun.Phase, h.LastRun.CompletedAt = helmrelease.HookPhaseSucceeded, time.Now()
 	return nil
 }
 
 func failureOf(live *unstructured.Unstructured) string {
 	reason, _, _ := unstructured.NestedString(live.Object, "status", "reason")
-	if reason = cmp.Or(status.Find(live, "Failed").Reason, reason); reason == "" {
+	reason = cmp.Or(status.Find(live, "Failed").Reason, reason)
+	if reason == "" {
 		return ""
 	}
 	return ": " + reason
 }
 
-func (r *run) deleteHooks(hooks []*hook, policy release.HookDeletePolicy) error {
+// conclude copies the logs of the hooks that have one policy, and deletes those that have the other.
+func (r *hookRunner) conclude(hooks []*hook, deletion helmrelease.HookDeletePolicy, output helmrelease.HookOutputLogPolicy) error {
+	p := r.pass
 	for _, h := range slices.Backward(hooks) {
-		if !h.has(policy) || h.Kind == kube.CRDKind {
+		if p.DryRun || !h.has(deletion) && !slices.Contains(h.OutputLogPolicies, output) {
 			continue
 		}
 		if err := r.prepare(h); err != nil {
 			return err
 		}
-		live, err := r.find(h.ref)
-		if live != nil && live.GetAnnotations()[hookRunAnnotation] == h.token {
-			r.Dependents.Forget(hookFeed, h.ref)
-			err = r.Client.Delete(r.ctx, h.ref, live.GetUID())
+		r.copyLogs(h, output)
+		if !h.has(deletion) {
+			continue
+		}
+		live, err := p.find(h.ref)
+		if live != nil && live.GetAnnotations()[hookRunAnnotation] == h.token && h.mayDelete(live) {
+			p.Dependents.Forget(hookFeed, h.ref)
+			err = p.Client.Delete(p.ctx, h.ref, live.GetUID())
 		}
 		if err != nil {
 			return fmt.Errorf("deleting the %s: %w", h, err)
 		}
 	}
 	return nil
-}
-
-// hookRefs names the objects that a revision's hooks may have made, and that go with the release.
-func (r *run) hookRefs(v *revision) (refs []kube.Ref) {
-	for _, document := range v.output.Documents {
-		if document.Hook == nil || !slices.ContainsFunc(document.Hook.Events, func(e release.HookEvent) bool { return e != release.HookTest }) {
-			continue
-		}
-		for _, object := range document.Objects() {
-			if ref, err := r.place(object.DeepCopy()); err == nil && !isKept(object) && ref.Kind != kube.CRDKind {
-				refs = append(refs, ref)
-			}
-		}
-	}
-	return refs
 }

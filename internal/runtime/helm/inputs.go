@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -25,27 +24,24 @@ type inputs struct {
 	surroundings records.Surroundings
 }
 
-func (r *run) inputs() (*inputs, error) {
-	load := r.source.Current
+func readInputs(p *pass) (*inputs, error) {
+	load := p.kind.source.Current
 	// An edit may follow a change to the chart closely, and both should go into one revision.
-	if !r.Only(journal.Period, journal.StartUp, journal.Readiness, journal.Dependent, journal.Recheck) {
-		load = r.source.Reload
+	if !p.Only(journal.Period, journal.StartUp, journal.Readiness, journal.Dependent, journal.Recheck) {
+		load = p.kind.source.Reload
 	}
 	loaded, err := load()
 	if err != nil {
 		return nil, err
 	}
-	spec, isMap := r.Resource.Object["spec"].(map[string]any)
-	if !isMap && r.Resource.Object["spec"] != nil {
+	spec, isMap := p.Resource.Object["spec"].(map[string]any)
+	if !isMap && p.Resource.Object["spec"] != nil {
 		return nil, errors.New("spec must be a map of the chart's values")
 	}
 	if err := limits.CheckSpec(spec); err != nil {
 		return nil, err
 	}
-	in := &inputs{chart: loaded, spec: spec, values: merge(spec, r.overrides.values), rotation: r.Annotation(rotateAnnotation)}
-	if r.known != nil {
-		in.rotation = cmp.Or(in.rotation, r.known.basis.Rotation)
-	}
+	in := &inputs{chart: loaded, spec: spec, values: merge(spec, p.kind.overrides.values), rotation: p.Annotation(rotateAnnotation)}
 	text, err := json.Marshal(in.values)
 	if err != nil {
 		return nil, fmt.Errorf("reading the values: %w", err)

@@ -2,235 +2,230 @@ package helm
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/release/common"
-	release "helm.sh/helm/v4/pkg/release/v1"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/opwright/opwright/internal/kube"
-	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/kube/redact"
 	"github.com/opwright/opwright/internal/runtime/helm/records"
 )
 
-// An internal error may be a hiccup, or a webhook that is down. After this many it fails the operation.
-const maxHiccups = 2
-
 // verb is what differs between an install, an upgrade and a rollback.
 type verb struct {
 	name, done  string
-	pre, post   release.HookEvent
+	pre, post   helmrelease.HookEvent
 	force       string
 	errorReason string
 }
 
 var verbs = map[common.Status]verb{
-	common.StatusPendingInstall:  {"Install", "Installed", release.HookPreInstall, release.HookPostInstall, "", installError},
-	common.StatusPendingUpgrade:  {"Upgrade", "Upgraded", release.HookPreUpgrade, release.HookPostUpgrade, upgradeForceAnnotation, upgradeError},
-	common.StatusPendingRollback: {"Rollback", "RolledBack", release.HookPreRollback, release.HookPostRollback, rollbackForceAnnotation, upgradeError},
+	common.StatusPendingInstall: {
+		name: "Install", done: "Installed", pre: helmrelease.HookPreInstall, post: helmrelease.HookPostInstall, errorReason: installError,
+	},
+	common.StatusPendingUpgrade: {
+		name: "Upgrade", done: "Upgraded", pre: helmrelease.HookPreUpgrade, post: helmrelease.HookPostUpgrade,
+		force: upgradeForceAnnotation, errorReason: upgradeError,
+	},
+	common.StatusPendingRollback: {
+		name: "Rollback", done: "RolledBack", pre: helmrelease.HookPreRollback, post: helmrelease.HookPostRollback,
+		force: rollbackForceAnnotation, errorReason: upgradeError,
+	},
 }
 
-// begin stores a drafted revision as pending, generated values and all, before any of it is used.
-func (r *run) begin(next *revision) error {
-	latest, current := r.revisions[r.known.latest], r.revisions[r.known.deployed]
-	for _, v := range []*revision{latest, current} {
-		if err := r.aim(v); err != nil {
-			return err
-		}
-	}
-	if err := r.preflight(next, current); err != nil {
+// operations takes revisions from their draft to deployed or failed. Each step is stored, so any process can carry on.
+type operations struct {
+	pass     *pass
+	history  *history
+	applier  *applier
+	hooks    *hookRunner
+	setbacks *setbacks
+	// begun is the revision that this pass started, and that no other pass can have worked on.
+	begun *revision
+}
+
+// begin checks a drafted revision and stores it as pending, generated values and all, before any of it is used.
+func (o *operations) begin(next *revision) error {
+	latest, err := o.history.load(o.history.known.latest)
+	if err != nil {
 		return err
 	}
-	status, info := common.StatusPendingUpgrade, next.Release.Info
+	current, err := o.history.resolved(o.history.known.deployed)
+	if err != nil {
+		return err
+	}
+	status := common.StatusPendingUpgrade
 	if next.State.Install {
 		status = common.StatusPendingInstall
 	}
+	next.Release.Info.Status = status
 	if latest != nil {
-		info.FirstDeployed = latest.Release.Info.FirstDeployed
+		next.Release.Info.FirstDeployed = latest.Release.Info.FirstDeployed
 		if latest.Release.Version == next.Release.Version {
 			next.Meta = latest.Meta
 		}
 	}
-	if f := r.known.failure; f != nil && !f.Early {
-		next.State.Failure = f
+	next.State.Failure, next.State.Lingering = latest.state().Failure, latest.state().Lingering
+	next.State.Prune = distinct(current.state().Prune, latest.state().Prune, tracked(without(current.refs(), next.refs())))
+	objects, err := o.objectsOf(next)
+	if err != nil {
+		return err
 	}
-	next.State.Strays = except(append(latest.refs(), current.refs()...), next.byID())
-	for _, o := range r.overrides.given {
-		shown := fmt.Sprint(o.value)
-		if r.maskOverrides {
-			shown = redact.Masked
-		}
-		r.Warn("OverrideValuesInUse", "Chart value %q overridden to %q by the operator's watches.yaml", o.key, shown)
+	if err := objects.preflight(); err != nil {
+		return err
 	}
-	r.created = map[kube.Ref]types.UID{}
-	return r.start(next, status)
+	if err := o.start(next, status); err != nil {
+		return err
+	}
+	o.announce(next)
+	return nil
 }
 
-func (r *run) start(next *revision, status common.Status) error {
-	if err := r.noteOutside(r.outside(next), nil); err != nil {
+func (o *operations) announce(next *revision) {
+	for _, override := range o.pass.kind.overrides.given {
+		shown := fmt.Sprint(override.value)
+		if o.pass.kind.maskOverrides {
+			shown = redact.Masked
+		}
+		o.pass.Warn("OverrideValuesInUse", "Chart value %q overridden to %q by the operator's watches.yaml", override.key, shown)
+	}
+	if next.State.Install {
+		return
+	}
+	const fieldsInAnEvent = 10
+	for fields := range slices.Chunk(next.drawn, fieldsInAnEvent) {
+		o.pass.Warn("ValueDrawn", "Revision %d has a newly generated value in %s", next.Release.Version, strings.Join(fields, "; "))
+	}
+}
+
+func (o *operations) start(next *revision, status common.Status) error {
+	if err := noteOutside(o.pass, outsideRefs(o.pass, next)); err != nil {
 		return err
 	}
 	info := next.Release.Info
-	if info.LastDeployed = time.Now(); info.FirstDeployed.IsZero() {
+	info.LastDeployed = time.Now()
+	if info.FirstDeployed.IsZero() {
 		info.FirstDeployed = info.LastDeployed
 	}
 	next.State.Operation.Token = rand.Text()[:12]
 	next.Release.SetStatus(status, verbs[status].name+" under way")
-	if err := r.store.Save(r.ctx, next.Record); apierrors.IsAlreadyExists(err) {
-		r.recheckAt(time.Now().Add(firstRenderRetry))
+	err := o.history.save(next)
+	if apierrors.IsAlreadyExists(err) {
+		o.pass.recheckAt(time.Now().Add(firstRenderRetry))
 		return waiting{"ReleaseBusy", fmt.Sprintf("another client has just made revision %d", next.Release.Version)}
-	} else if err != nil {
-		return err
 	}
-	r.revisions[next.Release.Version] = next
-	return nil
+	o.begun = next
+	return err
 }
 
-// preflight refuses someone else's objects before anything is changed. A plain install needs none: it can be undone.
-func (r *run) preflight(next, current *revision) error {
-	if next.State.Install && len(next.output.Hooks(release.HookPreInstall)) == 0 {
-		return nil
+// resume takes a pending revision as far as it can go now. Wanted is what the resource asks for by now, or nil.
+func (o *operations) resume(v *revision, wanted *inputs) error {
+	_, err := o.history.resolved(v.Release.Version)
+	// A renewal's values count only once it has succeeded.
+	if err == nil && !v.State.Operation.Renewal {
+		err = o.history.store.SaveGenerated(o.pass.ctx, v.generated())
 	}
-	earlier := current.byID()
-	for _, t := range next.targets {
-		if earlier[t.ref.ID()] != nil {
-			continue
-		}
-		live, err := r.find(t.ref)
-		if live != nil {
-			err = r.checkClaim(t, live, false)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// proceed takes a pending revision as far as it can go now. It may be called any number of times, by any process.
-func (r *run) proceed(v *revision) error {
-	op, verb := v.State.Operation, verbs[v.Status()]
-	from, err := r.load(op.From)
-	if apierrors.IsNotFound(err) {
-		err = nil
-	}
-	for _, each := range []*revision{from, v} {
-		if err == nil {
-			err = r.aim(each)
-		}
-	}
-	pre := 0
 	if err == nil {
-		steps := r.hookSteps(v, verb.pre, op.Token)
-		pre = len(steps)
-		steps = append(steps, func() error { return r.applyAll(v, from, r.Enabled(verb.force)) })
-		err = walk(append(steps, r.hookSteps(v, verb.post, op.Token)...), &op.Done, func() error { return r.store.Save(r.ctx, v.Record) })
+		err = o.runSteps(v)
 	}
-	if apierrors.IsInternalError(err) {
-		r.hiccups++
+	attempted := v.State.Inputs
+	if v.Status() == common.StatusPendingRollback && v.State.Failure != nil {
+		attempted = v.State.Failure.Basis.Inputs
 	}
-	if isWaiting(err) || cluster.IsTransient(err) && r.hiccups <= maxHiccups {
+	switch givesUp := o.setbacks.note(err, wanted != nil && wanted.digest != attempted); {
+	case err == nil:
+		return o.finish(v)
+	case isInterruption(err) && !givesUp:
 		return err
 	}
-	if r.hiccups = 0; err != nil {
-		return r.fail(v, from, err, op.Done >= pre)
-	}
-	return r.finish(v)
+	return o.fail(v, err)
 }
+
+func (o *operations) runSteps(v *revision) error {
+	op, verb := v.State.Operation, verbs[v.Status()]
+	objects, err := o.objectsOf(v)
+	if err != nil {
+		return err
+	}
+	steps := slices.Concat(o.hooks.steps(v, objects.from, verb.pre, op.Token), []step{objects.apply}, o.hooks.steps(v, objects.from, verb.post, op.Token))
+	return walk(steps, &op.Done, func() error { return o.history.save(v) })
+}
+
+// step is a piece of an operation. It can be run again after a crash.
+type step func() error
 
 // walk runs the steps that are not done yet, and saves its progress between them.
-func walk(steps []func() error, done *int, save func() error) error {
+func walk(steps []step, done *int, save func() error) error {
 	for *done < len(steps) {
 		if err := steps[*done](); err != nil {
 			return err
 		}
-		if *done++; *done < len(steps) {
-			if err := save(); err != nil {
-				return err
-			}
+		*done++
+		if *done == len(steps) {
+			break
+		}
+		if err := save(); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (r *run) finish(v *revision) error {
+func (o *operations) finish(v *revision) error {
 	verb, description := verbs[v.Status()], verbs[v.Status()].name+" complete"
 	if v.Status() == common.StatusPendingRollback {
 		description = fmt.Sprintf("Rollback to %d", v.Release.Info.RollbackRevision)
 	} else {
 		v.State.Failure = nil
 	}
-	v.State.Operation, v.State.Strays, v.State.Settled = nil, nil, map[string]uint64{}
-	for _, t := range v.targets {
-		if !slices.Equal(t.want, t.ideal) {
-			v.State.Settled[t.ref.String()] = t.want.Digest()
-		}
-	}
+	v.State.Operation, v.State.Lingering, v.State.Inherited = nil, nil, false
 	v.Release.SetStatus(common.StatusDeployed, description)
-	if err := r.store.Save(r.ctx, v.Record); err != nil {
+	if err := o.history.save(v); err != nil {
 		return err
 	}
-	r.created = nil
-	r.Did(verb.done, "%s: revision %d is deployed", description, v.Release.Version)
-	return nil
+	o.pass.Did(verb.done, "%s: revision %d is deployed", description, v.Release.Version)
+	if len(v.State.Prune) > 0 {
+		return nil
+	}
+	return trimOutside(o.pass, outsideRefs(o.pass, v))
 }
 
-func (r *run) fail(v, from *revision, cause error, changedObjects bool) error {
-	state, verb := v.State, verbs[v.Status()]
-	switch v.Status() {
-	case common.StatusPendingRollback:
-		state.Failure.Message += "; rolling back failed too: " + r.clean(cause).Error()
-	case common.StatusPendingInstall:
-		if err := r.undoInstall(v); err != nil {
-			cause = fmt.Errorf("%w; and cleaning up: %v", cause, err) //nolint:errorlint // The first error is the cause.
-		}
-		fallthrough
-	default:
-		state.Failure = r.newFailure(state.Failure, state.Basis, verb.errorReason, cause)
-		state.Failure.RollBack = changedObjects && from != nil
+// prune deletes the objects that left the chart. It comes after the revision is deployed, since a rollback could not bring back their data.
+func (o *operations) prune() error {
+	k := o.history.known
+	if !k.prunes {
+		return nil
 	}
-	if state.Operation.Renewal {
-		state.Memory = from.state().Memory
-	}
-	state.Operation = nil
-	v.Release.SetStatus(common.StatusFailed, fmt.Sprintf("%s failed: %s", verb.name, state.Failure.Message))
-	return r.store.Save(r.ctx, v.Record)
-}
-
-// undoInstall deletes what this attempt made, and nothing that was there before.
-func (r *run) undoInstall(v *revision) error {
-	for _, t := range slices.Backward(v.targets) {
-		if uid, made := r.created[t.ref]; made && !isKept(t.object) {
-			if err := r.delete(t.ref, uid); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// rollBack starts a revision that is a copy of the deployed one.
-func (r *run) rollBack(failed *revision, to int) error {
-	good, err := r.load(to)
-	if err == nil {
-		err = r.aim(failed)
-	}
+	current, err := o.history.resolved(k.deployed)
 	if err != nil {
 		return err
 	}
-	copied, state, failure := *good.Release, good.state(), *failed.State.Failure
-	copied.Version = failed.Release.Version + 1
-	copied.Info = &release.Info{FirstDeployed: good.Release.Info.FirstDeployed, Notes: good.Release.Info.Notes, RollbackRevision: to}
-	failure.RollBack = false
-	state.Memory, state.Failure, state.Operation = failed.State.Memory, &failure, &records.Operation{From: failed.Release.Version}
-	next := &revision{Record: &records.Record{Release: &copied, Chart: good.Chart, State: &state}}
-	if err := r.aim(next); err != nil {
+	left, failure := o.applier.removeAll(current.state().Prune, current.refs(), hookRefs(o.pass, current)...)
+	if len(left) == len(current.state().Prune) {
+		return failure
+	}
+	if err := trimOutside(o.pass, k.outside); err != nil {
 		return err
 	}
-	state.Strays = except(failed.refs(), next.byID())
-	return r.start(next, common.StatusPendingRollback)
+	current.State.Prune, k.prunes = left, len(left) > 0
+	return errors.Join(failure, o.history.amend(current))
+}
+
+// distinct joins lists of objects, and keeps the last mention of each.
+func distinct(lists ...[]records.Tracked) (all []records.Tracked) {
+	position := map[kube.ID]int{}
+	for _, object := range slices.Concat(lists...) {
+		if i, found := position[object.ID()]; found {
+			all[i] = object
+		} else {
+			position[object.ID()], all = len(all), append(all, object)
+		}
+	}
+	return all
 }

@@ -1,90 +1,55 @@
 package helm
 
 import (
-	"cmp"
-	"context"
+	"errors"
 	"fmt"
-
-	"helm.sh/helm/v4/pkg/release/common"
-	release "helm.sh/helm/v4/pkg/release/v1"
-
-	"github.com/opwright/opwright/internal/kube"
-	"github.com/opwright/opwright/internal/kube/redact"
-	"github.com/opwright/opwright/internal/runtime/controller"
 )
 
-// Preview decides and applies as a pass does. It stores no record, and only names the hooks.
-func (b *backend) Preview(ctx context.Context, pass *controller.Pass) (redact.Secrets, error) {
-	r := b.newRun(ctx, pass)
-	err := r.preview()
-	r.secrets.AddValues("", r.overrides.values)
-	for _, earlier := range r.revisions {
-		r.secrets.AddValues("", earlier.Release.Config)
-	}
-	return r.secrets, err
-}
-
-func (r *run) preview() error {
-	if err := r.checkResource(); err != nil {
-		return err
-	} else if err := r.checkAtRest(); err != nil {
-		return err
-	} else if err := r.catchUp(); err != nil {
+// preview takes the actions that lead to the next revision, or to rest. Nothing is stored, so it cannot look again after that.
+func (c *converger) preview() error {
+	if err := c.pass.checkResource(); err != nil {
 		return err
 	}
-	in, err := r.inputs()
-	if err == nil && r.known.deployed > 0 && r.known.basis.Inputs == "" {
-		// What it learns is not stored, so it is not read back either.
-		if err = r.adopt(in); err == nil {
-			r.known.basis = r.revisions[r.known.deployed].state().Basis
+	for {
+		s, err := c.observe()
+		if err != nil {
+			return err
 		}
-	}
-	if err != nil {
-		return err
-	}
-	next, err := r.plan(in)
-	if err != nil {
-		return err
-	} else if next != nil {
-		return r.previewRevision(next)
-	}
-	r.Did("", "Revision %d stays", r.known.deployed)
-	_, err = r.repair()
-	return err
-}
-
-func (r *run) checkAtRest() error {
-	history, err := r.store.History(r.ctx)
-	if err != nil {
-		return err
-	}
-	latest, err := r.load(summarize(history).latest)
-	if latest == nil {
-		return err
-	}
-	if failure := latest.state().Failure; latest.Status().IsPending() || latest.Status() == common.StatusUninstalling || failure != nil && failure.RollBack {
-		return fmt.Errorf("revision %d is %s: plan again when the operator has finished with it", latest.Release.Version, latest.Status())
-	}
-	return nil
-}
-
-func (r *run) previewRevision(next *revision) error {
-	latest, current := r.revisions[r.known.latest], r.revisions[r.known.deployed]
-	if err := cmp.Or(r.aim(latest), r.aim(current), r.preflight(next, current)); err != nil {
-		return err
-	}
-	verb := verbs[common.StatusPendingUpgrade]
-	if next.State.Install {
-		verb = verbs[common.StatusPendingInstall]
-	}
-	r.Did("", "%s to revision %d", verb.name, next.Release.Version)
-	for _, event := range []release.HookEvent{verb.pre, verb.post} {
-		for _, hook := range next.output.Hooks(event) {
-			for _, object := range hook.Objects() {
-				r.Did("", "The %s hook %s would run", event, kube.RefTo(object))
+		if s.progress != finished {
+			return fmt.Errorf("revision %d is under way: plan again when the operator has finished with it", c.history.known.latest)
+		}
+		if c.inputsErr != nil {
+			return c.inputsErr
+		}
+		// A plan is for the next attempt, however long that is held back.
+		s.failure, s.untidy = nil, false
+		switch next := decide(s); next.action {
+		case release:
+			return c.previewRevision()
+		case rest:
+			c.pass.Did("", "Revision %d stays", c.history.known.deployed)
+			_, err := c.maintain(s, next)
+			return err
+		default:
+			if err := c.act(next); err != nil {
+				return err
+			}
+			if failure := c.backend.earlyFailure; failure != nil {
+				return errors.New(failure.Message)
 			}
 		}
 	}
-	next.State.Strays = except(append(latest.refs(), current.refs()...), next.byID())
-	return r.applyAll(next, current, r.Enabled(verb.force))
+}
+
+func (c *converger) previewRevision() error {
+	next, err := c.begin()
+	if err != nil {
+		return err
+	}
+	c.pass.Did("", "%s to revision %d", verbs[next.Status()].name, next.Release.Version)
+	if err := c.operations.runSteps(next); err != nil {
+		return err
+	}
+	_, err = c.applier.removeAll(next.State.Prune, next.refs())
+	return err
 }

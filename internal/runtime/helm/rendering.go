@@ -2,6 +2,7 @@ package helm
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -27,7 +28,7 @@ var lookupFeed = &dependents.Feed{Depth: dependents.WithStatus, Optional: true, 
 
 // rendering renders one revision, as often as it takes, against one view of the cluster.
 type rendering struct {
-	r          *run
+	pass       *pass
 	in         *inputs
 	configured *chart.Configured
 	options    common.ReleaseOptions
@@ -43,13 +44,13 @@ type rendering struct {
 	refusal error
 }
 
-func (r *run) newRendering(in *inputs, values map[string]any, revision int, install bool) (g *rendering, err error) {
+func newRendering(p *pass, in *inputs, values map[string]any, revision int, install bool) (g *rendering, err error) {
 	g = &rendering{
-		r: r, in: in, found: map[kube.Ref][]*unstructured.Unstructured{}, facts: &clusterFacts{Capabilities: common.DefaultCapabilities},
-		options: common.ReleaseOptions{Name: r.Owner.Name, Namespace: r.Owner.Namespace, Revision: revision, IsInstall: install, IsUpgrade: !install},
+		pass: p, in: in, found: map[kube.Ref][]*unstructured.Unstructured{}, facts: &clusterFacts{Capabilities: common.DefaultCapabilities},
+		options: common.ReleaseOptions{Name: p.Owner.Name, Namespace: p.Owner.Namespace, Revision: revision, IsInstall: install, IsUpgrade: !install},
 	}
 	if in.readsCluster {
-		if g.facts, err = r.capabilities.get(freshEnough); err != nil {
+		if g.facts, err = p.kind.capabilities.get(freshEnough); err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +59,7 @@ func (r *run) newRendering(in *inputs, values map[string]any, revision int, inst
 }
 
 func (g *rendering) render(functions template.FuncMap) (*manifest.Output, error) {
-	output, err := g.configured.Renderer(g.r.ctx, g.options, g.facts.Capabilities, g.lookup)(functions)
+	output, err := g.configured.Renderer(g.pass.ctx, g.options, g.facts.Capabilities, g.lookup)(functions)
 	if err != nil {
 		g.in.surroundings = g.surroundings(&manifest.Output{})
 		return nil, cmp.Or(g.refusal, err)
@@ -66,9 +67,13 @@ func (g *rendering) render(functions template.FuncMap) (*manifest.Output, error)
 	return output, nil
 }
 
-func (g *rendering) resolve(memory generated.Memory, prior *generated.Prior) (*generated.Result, error) {
-	g.r.secrets = append(g.r.secrets, memory.Texts()...)
-	result, err := g.in.chart.Sites.Resolve(g.render, memory, prior)
+func (g *rendering) resolve(request generated.Request) (*generated.Result, error) {
+	g.pass.secrets = append(g.pass.secrets, request.Memory.Texts()...)
+	request.Namespace = g.pass.Owner.Namespace
+	for field := range strings.SplitSeq(g.pass.Annotation(redrawAnnotation), ",") {
+		request.Redraw = append(request.Redraw, strings.TrimSpace(field))
+	}
+	result, err := g.in.chart.Sites.Resolve(g.render, request)
 	if err == nil {
 		g.in.surroundings = g.surroundings(result.Output)
 	}
@@ -76,7 +81,12 @@ func (g *rendering) resolve(memory generated.Memory, prior *generated.Prior) (*g
 }
 
 func (g *rendering) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
-	ref, err := g.r.Client.Locate(kube.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}, "")
+	ref, err := g.pass.Client.Locate(kube.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}, "")
+	// Helm finds nothing of a kind that a served API version lacks. It fails only where the whole version is missing.
+	if errors.Is(err, cluster.ErrKindNotInVersion) {
+		g.found[ref] = nil
+		return map[string]any{}, nil
+	}
 	if _, read := g.found[ref]; err == nil && !read {
 		err = g.read(ref)
 	}
@@ -88,8 +98,9 @@ func (g *rendering) lookup(apiVersion, kind, namespace, name string) (map[string
 	for _, object := range g.found[ref] {
 		// Templates may change what they get.
 		object = object.DeepCopy()
-		ours, _ := g.r.Owner.Claim(object)
-		if ours = ours || g.r.hasHelmMarks(object); ours && g.overlay != nil {
+		ours, _ := g.pass.Owner.Claim(object)
+		ours = ours || g.pass.marks.hasHelmMarks(object)
+		if ours && g.overlay != nil {
 			g.overlay(object)
 		}
 		if !ours || !g.hideOwn {
@@ -106,12 +117,12 @@ func (g *rendering) lookup(apiVersion, kind, namespace, name string) (map[string
 }
 
 func (g *rendering) read(ref kube.Ref) error {
-	objects, err := g.r.Client.Read(g.r.ctx, ref, "")
+	objects, err := g.pass.Client.Read(g.pass.ctx, ref, "")
 	if err != nil {
 		return err
 	}
 	for _, object := range objects {
-		g.r.secrets.AddSecret(object)
+		g.pass.secrets.AddSecret(object)
 	}
 	g.found[ref] = objects
 	return nil
@@ -126,7 +137,7 @@ func (g *rendering) surroundings(output *manifest.Output) records.Surroundings {
 	own := map[kube.ID]bool{}
 	for _, document := range output.Documents {
 		for _, object := range document.Objects() {
-			ref, _ := g.r.Client.Locate(kube.RefTo(object), g.r.Owner.Namespace)
+			ref, _ := g.pass.Client.Locate(kube.RefTo(object), g.pass.Owner.Namespace)
 			own[ref.ID()] = true
 		}
 	}
@@ -136,17 +147,17 @@ func (g *rendering) surroundings(output *manifest.Output) records.Surroundings {
 			for _, object := range g.found[ref] {
 				objects = append(objects, lookupFeed.Reduce(object, ""))
 			}
-			s.Lookups = append(s.Lookups, records.Lookup{Ref: ref, Digest: g.r.digest(ref, objects)})
+			s.Lookups = append(s.Lookups, records.Lookup{Ref: ref, Digest: lookupDigest(g.pass.Owner, ref, objects)})
 		}
 	}
 	return s
 }
 
-func (r *run) digest(ref kube.Ref, objects []*dependents.Object) (sum uint64) {
+func lookupDigest(owner dependents.Owner, ref kube.Ref, objects []*dependents.Object) (sum uint64) {
 	for _, o := range objects {
-		own := o.Fields.Has(`metadata.annotations["`+releaseName+`"]`, r.Owner.Name) &&
-			o.Fields.Has(`metadata.annotations["`+releaseNamespace+`"]`, r.Owner.Namespace)
-		if ref.Name != "" || !own && !strings.HasPrefix(o.Key.Name, records.Prefix) {
+		own := o.Fields.Has(`metadata.annotations["`+releaseName+`"]`, owner.Name) &&
+			o.Fields.Has(`metadata.annotations["`+releaseNamespace+`"]`, owner.Namespace)
+		if ref.Name != "" || !own && !strings.HasPrefix(o.Key.Name, records.Prefix) && !strings.HasPrefix(o.Key.Name, records.GeneratedPrefix) {
 			sum += xxhash.Sum64(fmt.Append(nil, o.Key, o.UID, o.Fields.Digest()))
 		}
 	}
@@ -154,21 +165,21 @@ func (r *run) digest(ref kube.Ref, objects []*dependents.Object) (sum uint64) {
 }
 
 // changedSince reports whether anything that a render read is different now, and follows it all.
-func (r *run) changedSince(s records.Surroundings) (changed bool, err error) {
+func changedSince(p *pass, s records.Surroundings) (changed bool, err error) {
 	if s.Capabilities != "" {
-		facts, err := r.capabilities.get(math.MaxInt64)
+		facts, err := p.kind.capabilities.get(math.MaxInt64)
 		if err != nil {
 			return false, err
 		}
 		changed = facts.digest != s.Capabilities
 	}
 	for _, lookup := range s.Lookups {
-		objects, err := r.Dependents.List(r.ctx, lookupFeed, lookup.Ref)
+		objects, err := p.Dependents.List(p.ctx, lookupFeed, lookup.Ref)
 		if cluster.IsTransient(err) {
 			return false, fmt.Errorf("the chart looks up %s: %w", lookup.Ref, err)
 		}
 		// Any other error is for the render to report, if the chart still looks there.
-		changed = changed || err != nil || r.digest(lookup.Ref, objects) != lookup.Digest
+		changed = changed || err != nil || lookupDigest(p.Owner, lookup.Ref, objects) != lookup.Digest
 	}
 	return changed, nil
 }

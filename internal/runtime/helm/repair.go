@@ -1,9 +1,9 @@
 package helm
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -11,6 +11,7 @@ import (
 	"github.com/opwright/opwright/internal/kube/status"
 	"github.com/opwright/opwright/internal/runtime/controller"
 	"github.com/opwright/opwright/internal/runtime/dependents"
+	"github.com/opwright/opwright/internal/runtime/helm/records"
 	"github.com/opwright/opwright/internal/runtime/journal"
 	"github.com/opwright/opwright/trigger"
 )
@@ -21,46 +22,57 @@ const readinessPoll = 10 * time.Second
 type watched struct {
 	ref kube.Ref
 	// want is the fields that the chart sets, as the server stored them.
-	want trigger.Fields
-	// settled is the digest of want from an earlier process, where that differs from the chart's.
-	settled uint64
-	// overridden has the paths at which the server stored another value than was sent.
-	overridden []string
+	want      trigger.Fields
+	deviation records.Deviation
 	// expires marks a Job that Kubernetes deletes when it is done. Making it again would run it again.
 	expires bool
 }
 
 func (w *watched) drift(seen *dependents.Object) []string {
-	if w.settled != 0 && seen.Fields.At(w.want).Digest() == w.settled {
-		w.overridden, w.want, w.settled = overridden(seen, w.want), seen.Fields.At(w.want), 0
+	paths := seen.Drifted(w.want)
+	if w.deviation.Digest == 0 {
+		return paths
 	}
-	return seen.Drifted(w.want)
+	// After a restart, want is the chart's again, and only a digest tells what the server had made of that.
+	stored := seen.Fields.At(w.want)
+	switch {
+	case stored.Digest() == w.deviation.Digest:
+		w.want = stored
+		return nil
+	case len(paths) == 0 && w.want.Digest() != w.deviation.Digest:
+		w.deviation = records.Deviation{}
+	}
+	return paths
 }
 
-// overridden leaves out what is no conflict: fields that were defaulted or pruned, and lists that were added to.
-func overridden(seen *dependents.Object, sent trigger.Fields) []string {
-	return slices.DeleteFunc(seen.Drifted(sent), func(path string) bool {
-		return !sent.Sets(path) || !seen.Fields.Sets(path) || sent.HasBelow(path) || seen.Fields.HasBelow(path)
-	})
+// onlyPolls reports whether the pass is only to see to readiness. That must not turn into the drift repair that the user turned off.
+func (p *pass) onlyPolls() bool { return p.kind.feed.Unwatched && p.Only(journal.Recheck) }
+
+// repairer keeps the objects as the deployed revision has them.
+type repairer struct {
+	pass    *pass
+	history *history
+	applier *applier
+	// failure is that of a newer revision which is held back, if there is one.
+	failure *records.Failure
 }
 
 // repair restores whatever drifted, and says what is not ready. One object's failure does not stop the rest.
-func (r *run) repair() (notReady string, err error) {
-	// Without watches, readiness is polled. That must not turn into the drift repair that the user turned off.
-	onlyLook := r.feed.Unwatched && r.Only(journal.Recheck)
-	faults := []error{r.noteOutside(r.known.outside, nil)}
+func (r *repairer) repair() (notReady string, err error) {
+	p, k := r.pass, r.history.known
+	faults := []error{noteOutside(p, k.outside)}
 	var waits, conflicts []string
-	for _, w := range r.known.objects {
-		seen, err := r.Dependents.Get(r.ctx, r.feed, w.ref)
+	for _, w := range k.objects {
+		seen, err := p.seen(w.ref)
 		if err != nil {
-			faults = append(faults, fmt.Errorf("reading %s: %w", w.ref, err))
+			faults = append(faults, err)
 			continue
 		}
-		r.Dependents.Only(r.feed, w.ref, w.want)
-		if !onlyLook {
+		if !p.onlyPolls() {
 			seen, err = r.restore(w, seen)
 			faults = append(faults, err)
 		}
+		p.Dependents.Only(p.kind.feed, w.ref, w.want)
 		if seen == nil && !w.expires {
 			waits = append(waits, w.ref.String()+" is missing")
 		} else if seen != nil && seen.NotReady != "" {
@@ -68,18 +80,23 @@ func (r *run) repair() (notReady string, err error) {
 		}
 		conflicts = append(conflicts, r.conflicts(w)...)
 	}
-	if r.Status.Remove(controller.FieldConflict); len(conflicts) > 0 {
-		r.Status.Set(status.True(controller.FieldConflict, "ChangedByOthers", trigger.List(conflicts)+". Set the chart's value to match, or leave the field out of it"))
+	if err = errors.Join(faults...); err == nil && !p.onlyPolls() {
+		err = r.storeDeviations()
 	}
-	if len(waits) > 0 && (r.feed.Unwatched || r.Dependents.Blind()) {
-		r.recheckAt(time.Now().Add(readinessPoll))
+	p.Status.Remove(controller.FieldConflict)
+	if len(conflicts) > 0 {
+		advice := ". Set the chart's value to match, or leave the field out of it"
+		p.Status.Set(status.True(controller.FieldConflict, "ChangedByOthers", p.secrets.Text(trigger.List(conflicts))+advice))
 	}
-	return trigger.List(waits), errors.Join(faults...)
+	if len(waits) > 0 && (p.kind.feed.Unwatched || p.Dependents.Blind()) {
+		p.recheckAt(time.Now().Add(readinessPoll))
+	}
+	return trigger.List(waits), err
 }
 
-func (r *run) restore(w *watched, seen *dependents.Object) (*dependents.Object, error) {
+func (r *repairer) restore(w *watched, seen *dependents.Object) (*dependents.Object, error) {
 	var about string
-	if seen == nil && !w.expires {
+	if seen == nil && !w.expires && !r.isLeftToNextRevision(w.ref) {
 		about = "was deleted"
 	} else if seen != nil {
 		if paths := w.drift(seen); len(paths) > 0 {
@@ -89,36 +106,72 @@ func (r *run) restore(w *watched, seen *dependents.Object) (*dependents.Object, 
 	if about == "" {
 		return seen, nil
 	}
-	if wait := r.fights.Wait(w.ref.String(), about); wait > 0 {
-		r.after = controller.Sooner(r.after, wait)
+	rivals := r.applier.rivals
+	if wait := rivals.fights.Wait(w.ref.String(), about); wait > 0 {
+		r.pass.after = controller.Sooner(r.pass.after, wait)
 		return seen, nil
 	}
-	current, err := r.load(r.known.deployed)
-	if err == nil {
-		err = r.aim(current)
-	}
+	k := r.history.known
+	current, err := r.history.resolved(k.deployed)
 	if err != nil {
 		return seen, err
 	}
-	i := slices.IndexFunc(current.targets, func(t *target) bool { return t.ref.ID() == w.ref.ID() })
-	t := current.targets[i]
-	t.watched = w
-	repaired, wrote, err := r.update(t, t, false)
-	if wrote && err == nil {
-		r.Did("Repaired", "Restored %s, which %s", w.ref, about)
-		r.fights.Count(w.ref.String(), about)
+	i := slices.IndexFunc(current.targets, func(t *target) bool { return t.watched == w })
+	if i < 0 {
+		// Its kind is served in another way by now, which the next pass takes in.
+		r.pass.recheckAt(time.Now())
+		return seen, nil
 	}
-	return cmp.Or(repaired, seen), err
+	t := current.targets[i]
+	result, err := r.applier.write(write{target: t, earlier: []*target{t}, inherited: k.inherited && !k.inspected})
+	if err != nil {
+		return seen, err
+	}
+	if result.changed {
+		r.pass.Did("Repaired", "Restored %s, which %s", w.ref, about)
+		rivals.fights.Count(w.ref.String(), about)
+		rivals.removed(w.ref, result.removed)
+	}
+	return result.seen, nil
 }
 
-func (r *run) conflicts(w *watched) (conflicts []string) {
-	if len(w.overridden) > 0 {
-		conflicts = append(conflicts, fmt.Sprintf("%s has %s by the API server or a webhook", w.ref, trigger.Describe(w.overridden, "")))
+// isLeftToNextRevision reports whether a missing object was deleted to make way for a change that it could not take.
+// Making it again from the deployed revision would put the same obstacle back.
+func (r *repairer) isLeftToNextRevision(ref kube.Ref) bool {
+	if r.failure == nil {
+		return false
 	}
-	about, ends := r.fights.Open(w.ref.String())
+	if slices.Contains(r.failure.Blockers, ref) {
+		r.pass.recheckAt(time.Now())
+		return true
+	}
+	return slices.Contains(r.failure.Cleared, ref)
+}
+
+// storeDeviations saves what repairs have learned, so that the next process need not write to learn it again.
+func (r *repairer) storeDeviations() error {
+	k := r.history.known
+	k.inspected = true
+	// The record is loaded only in a pass that had something to repair.
+	current, now := r.history.loaded[k.deployed], deviations(k.objects)
+	if current == nil || current.State == nil || len(now)+len(current.State.Objects) == 0 || reflect.DeepEqual(now, current.State.Objects) {
+		return nil
+	}
+	current.State.Objects, current.State.Inherited = now, false
+	return r.history.amend(current)
+}
+
+func (r *repairer) conflicts(w *watched) (conflicts []string) {
+	if paths := w.deviation.Overridden; len(paths) > 0 {
+		conflicts = append(conflicts, fmt.Sprintf("%s has %s by the API server or a webhook", w.ref, trigger.Describe(paths, "")))
+	}
+	for _, item := range w.deviation.Kept {
+		conflicts = append(conflicts, fmt.Sprintf("%s keeps %s, which another writer added", w.ref, item))
+	}
+	about, ends := r.applier.rivals.fights.Open(w.ref.String())
 	if about != "" {
 		conflicts = append(conflicts, fmt.Sprintf("%s %s again after each repair", w.ref, about))
-		r.after = controller.Sooner(r.after, ends)
+		r.pass.after = controller.Sooner(r.pass.after, ends)
 	}
 	return conflicts
 }

@@ -33,6 +33,8 @@ const (
 	rotateAnnotation      = "opwright.io/rotate"
 	hookTimeoutAnnotation = "opwright.io/hook-timeout"
 	skipHooksAnnotation   = "opwright.io/skip-delete-hooks"
+	skipDryRunAnnotation  = "opwright.io/skip-dry-run"
+	redrawAnnotation      = "opwright.io/redraw"
 )
 
 type flags struct {
@@ -64,7 +66,7 @@ func Runtime() app.Runtime {
 		Period: time.Minute, MetricsAddress: ":8080", ProbeAddress: ":8081",
 		Flags: func(set *pflag.FlagSet) {
 			set.BoolVar(&f.maskOverrides, "suppress-override-values", true, "show **** for override values in events")
-			set.IntVar(&f.maxHistory, "max-history", 10, "revisions to keep of each release")
+			set.IntVar(&f.maxHistory, "max-history", 10, "revisions to keep of each release; 0 keeps all")
 			set.DurationVar(&f.hookTimeout, "hook-timeout", 10*time.Minute, "how long one hook may run")
 		},
 		Load: func(path string) (app.Start, []string, error) {

@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	release "helm.sh/helm/v4/pkg/release/v1"
+
+	"helm.sh/helm/v4/pkg/release/common"
 )
 
 const (
@@ -97,5 +99,26 @@ func (r *Record) decodeState(text []byte) error {
 	if head.Format > Format {
 		return fmt.Errorf("its format is %d: %w", head.Format, ErrNewerFormat)
 	}
-	return json.Unmarshal(text, &r.State)
+	r.State = &State{}
+	if err := json.Unmarshal(text, r.State); err != nil || head.Format > 1 {
+		return err
+	}
+	return r.migrateFormat1(text)
+}
+
+// migrateFormat1 drops the digests of what the server stored, since format 1 also took wrong results for settled.
+func (r *Record) migrateFormat1(text []byte) error {
+	var old struct{ Strays []Tracked }
+	if err := json.Unmarshal(text, &old); err != nil {
+		return err
+	}
+	r.State.Inherited = true
+	// The strays of a failure may have been there before it, so they are not deleted.
+	if r.Status() == common.StatusPendingUpgrade {
+		r.State.Prune = old.Strays
+	}
+	if r.State.Failure != nil && r.State.Failure.RollBack {
+		r.State.Operation = &Operation{}
+	}
+	return nil
 }

@@ -9,12 +9,15 @@ import (
 	release "helm.sh/helm/v4/pkg/release/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/opwright/opwright/internal/chart/generated"
 	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/apply"
 )
 
 // Format is the version of State. A record of a later one is refused, not half understood.
-const Format = 1
+const Format = 2
 
 // Record is one revision of a release.
 type Record struct {
@@ -35,12 +38,34 @@ type State struct {
 	// Memory is for the next attempt, so after a failure it may be ahead of the deployed revision.
 	Memory generated.Memory `json:"memory,omitzero"`
 	Draws  generated.Draws  `json:"draws,omitzero"`
-	// Settled has a digest for each object that the server stored otherwise than it was sent.
-	Settled map[string]uint64 `json:"settled,omitempty"`
-	// Strays are objects that failed attempts may have left, and that this revision does not have.
-	Strays    []kube.Ref `json:"strays,omitempty"`
+	// Objects has an entry for each object that the cluster holds otherwise than the chart has it.
+	Objects map[string]Deviation `json:"objects,omitempty"`
+	// Inherited says that an earlier operator wrote the objects, and that it left list items of others alone.
+	Inherited bool `json:"inherited,omitempty"`
+	// Prune has the objects to delete once a revision that lacks them is deployed.
+	Prune []Tracked `json:"prune,omitempty"`
+	// Lingering has the failed upgrades that could not be rolled back, so that objects may still have their fields.
+	Lingering []int `json:"lingering,omitempty"`
+	// Operation is set while the revision is pending and, if it fails, until it has been cleaned up after.
 	Operation *Operation `json:"operation,omitempty"`
 	Failure   *Failure   `json:"failure,omitempty"`
+}
+
+// Deviation is how a stored object differs from the chart's for a good reason.
+type Deviation struct {
+	// Digest stands for the chart's fields as the server stored them.
+	Digest uint64 `json:"digest"`
+	// Overridden has the paths at which the server or a webhook stored another value than was sent.
+	Overridden []string `json:"overridden,omitempty"`
+	// Admitted are the list items that came with the server's reply, and Kept those that another writer insists on.
+	Admitted []apply.Item `json:"admitted,omitempty"`
+	Kept     []apply.Item `json:"kept,omitempty"`
+}
+
+// Tracked names an object. With a UID, it does not stand for any other of that name.
+type Tracked struct {
+	kube.Ref
+	UID types.UID `json:"uid,omitempty"`
 }
 
 // Basis is what a revision was rendered from.
@@ -78,6 +103,11 @@ type Operation struct {
 	Done int `json:"done,omitempty"`
 	// Renewal says that the attempt replaces generated values. If it fails, its memory is not carried on.
 	Renewal bool `json:"renewal,omitempty"`
+	// Of the objects that are new to the release, Found were there when the attempt began. Adopted got
+	// the resource's marks from it, and lose them if it fails. Created are all that its failure may delete.
+	Found   []kube.Ref `json:"found,omitempty"`
+	Adopted []Tracked  `json:"adopted,omitempty"`
+	Created []Tracked  `json:"created,omitempty"`
 }
 
 // Failure is the last attempt that failed. It is carried on until one succeeds.
@@ -93,6 +123,10 @@ type Failure struct {
 	RollBack bool `json:"rollBack,omitempty"`
 	// Early says that nothing was written, so another attempt costs little. Such a failure is never stored.
 	Early bool `json:"-"`
+	// Blockers are objects that could not be changed. Once one is deleted, the next attempt is due.
+	Blockers []kube.Ref `json:"blockers,omitempty"`
+	// Cleared are earlier blockers that have been deleted. They are left for the wanted revision to make.
+	Cleared []kube.Ref `json:"cleared,omitempty"`
 	// Permission says that the operator's role is at fault.
 	Permission bool `json:"permission,omitempty"`
 }

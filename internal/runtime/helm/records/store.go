@@ -149,10 +149,10 @@ func (s Store) Delete(ctx context.Context, revision Summary) error {
 }
 
 // Trim deletes the oldest revisions beyond limit, noise first, so that failures cannot push out good ones.
-// The deployed revision, the last one and a failure just before it stay.
+// The deployed revision, the last one and a failure just before it stay. As under Helm, a limit of zero keeps all.
 func (s Store) Trim(ctx context.Context, limit int) error {
 	history, err := s.History(ctx)
-	if err != nil || len(history) <= max(limit, 1) {
+	if err != nil || limit <= 0 || len(history) <= limit {
 		return err
 	}
 	excess := len(history) - limit
