@@ -43,7 +43,13 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-func program(name string) string { return filepath.Join(root, "bin", name) }
+// program finds a built program. RUNTIMES_UNDER_TEST names a folder with other builds of the runtimes, such as those with the race detector.
+func program(name string) string {
+	if folder := os.Getenv("RUNTIMES_UNDER_TEST"); folder != "" && strings.HasSuffix(name, "-operator") {
+		return filepath.Join(folder, name)
+	}
+	return filepath.Join(root, "bin", name)
+}
 
 const anyContent = "{type: object, x-kubernetes-preserve-unknown-fields: true}"
 

@@ -47,6 +47,11 @@ func newWorld(t *testing.T) *world {
 
 func newWorldWithoutRole(t *testing.T) *world {
 	t.Parallel()
+	return newSerialWorld(t)
+}
+
+// newSerialWorld is for a test that must have the cluster to itself.
+func newSerialWorld(t *testing.T) *world {
 	w := &world{T: t, ns: fmt.Sprint("t", worlds.Add(1)), group: sharedGroup, dir: t.TempDir(), runtime: "helm-operator"}
 	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")
 	w.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: operator}}")

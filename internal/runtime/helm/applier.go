@@ -17,6 +17,9 @@ import (
 	"github.com/opwright/opwright/internal/runtime/helm/records"
 )
 
+// helmManager is the field manager of the helm CLI.
+const helmManager = "helm"
+
 // applier makes single objects follow their targets.
 type applier struct {
 	pass   *pass
@@ -122,8 +125,14 @@ func (a *applier) noteCreation(w write, created *unstructured.Unstructured, err 
 func (a *applier) change(w write, live *unstructured.Unstructured) (written, error) {
 	change, object := apply.Change{Want: w.wanted}, w.object
 	admitted, kept := w.deviation.Admitted, slices.Clip(w.deviation.Kept)
+	chartKept := isKept(w.object)
+	if len(w.earlier) == 0 {
+		for _, part := range apply.WrittenBy(live, a.pass.Client.Manager, helmManager) {
+			change.Earlier, chartKept = append(change.Earlier, apply.Want(part)), chartKept || isKept(part)
+		}
+	}
 	for _, before := range w.earlier {
-		change.Earlier = append(change.Earlier, before.wanted)
+		change.Earlier, chartKept = append(change.Earlier, before.wanted), chartKept || isKept(before.object)
 		admitted, kept = slices.Concat(admitted, before.deviation.Admitted), slices.Concat(kept, before.deviation.Kept)
 	}
 	change.Keep = func(item apply.Item) bool {
@@ -132,7 +141,8 @@ func (a *applier) change(w write, live *unstructured.Unstructured) (written, err
 		}
 		return slices.Contains(admitted, item) || slices.Contains(kept, item)
 	}
-	if isKeptByHand(w, live) {
+	// A keep policy that someone set by hand holds through every revision.
+	if isKept(live) && !chartKept {
 		keeping := w.rendered.DeepCopy()
 		_ = unstructured.SetNestedField(keeping.Object, live.GetAnnotations()[resourcePolicy], "metadata", "annotations", resourcePolicy)
 		if err := a.pass.marks.markForRelease(keeping); err != nil {
@@ -154,10 +164,6 @@ func (a *applier) change(w write, live *unstructured.Unstructured) (written, err
 	}, nil
 }
 
-// isKeptByHand reports whether the live object's keep policy is not the chart's, so that no revision may take it away.
-func isKeptByHand(w write, live *unstructured.Unstructured) bool {
-	return isKept(live) && !isKept(w.object) && !slices.ContainsFunc(w.earlier, func(before *target) bool { return isKept(before.object) })
-}
 
 func (a *applier) send(w write, change apply.Change, object, live *unstructured.Unstructured) (apply.Outcome, error) {
 	client := a.pass.Client.With(w.options)

@@ -1,0 +1,1 @@
+ports: [{name: tcp, port: 80}]
