@@ -40,9 +40,9 @@ func (m *matcher) doubts() map[*draw][]spot {
 		}
 		for i, f := range d.identity.Fields {
 			o := occupant{draw: d, id: d.identity, field: f}
-			// Two labels that differ tell two values apart, unless they can hold a part of an item that was edited.
+			// Two labels that differ tell two values apart, unless they may only show that an item without a name was edited.
 			rivals := byOwner[owner(o)]
-			if isLabelled(f) && o.id.items(unnamed) == "" {
+			if isLabelled(f) && o.id.items(unnamed, counted) == "" {
 				rivals = slices.Concat(byLabel[key(owner(o), f.Label)], byLabel[key(owner(o), "")], byLabel[key(owner(o), onlyValue)])
 			}
 			mayOwn := func(e occupant) bool { return m.mayBeOneCall(o, e) }

@@ -1,63 +1,34 @@
 package generated_test
 
 import (
-	"encoding/json"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"helm.sh/helm/v4/pkg/chart/common"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/opwright/opwright/internal/chart"
 	"github.com/opwright/opwright/internal/chart/generated"
-	"github.com/opwright/opwright/internal/chart/manifest"
 )
 
-// resolve renders a template with Helm's engine. The memory goes through JSON, as it does between passes.
+// resolve renders one template, with the memory of an earlier result.
 func resolve(t *testing.T, template string, after *generated.Result, prior *generated.Prior) *generated.Result {
 	t.Helper()
-	dir := t.TempDir()
-	if err := os.Mkdir(filepath.Join(dir, "templates"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	for name, text := range map[string]string{"Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "templates/a.yaml": template} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	loaded, err := chart.Load(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	configured, err := loaded.Configure(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var memory generated.Memory
+	r := newRelease(t, single(template))
 	if after != nil {
-		if text, _ := json.Marshal(after.Memory); json.Unmarshal(text, &memory) != nil {
-			t.Fatalf("the memory does not survive JSON: %s", text)
-		}
+		r.memory, r.last = throughJSON(r, after.Memory), after
 	}
-	render := configured.Renderer(t.Context(), common.ReleaseOptions{Name: "r"}, common.DefaultCapabilities,
-		func(_, _, _, _ string) (map[string]any, error) { return nil, nil })
-	result, err := loaded.Sites.Resolve(render, generated.Request{Memory: memory, Prior: prior})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if again, err := loaded.Sites.Replay(render, result.Draws); err != nil || !slices.EqualFunc(again.Documents, result.Documents, func(a, b *manifest.Document) bool { return a.Text == b.Text }) {
-		t.Errorf("the revision cannot be rendered again: %v", err)
-	}
-	return result
+	r.must(r.try(nil, prior))
+	return r.last
 }
+
+func single(template string) files { return files{"templates/a.yaml": template} }
 
 func secret(lines ...string) string {
 	return "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  " + strings.Join(lines, "\n  ") + "\n"
@@ -66,6 +37,45 @@ func secret(lines ...string) string {
 func data(result *generated.Result) map[string]string {
 	values, _, _ := unstructured.NestedStringMap(result.Documents[0].Objects()[0].Object, "stringData")
 	return values
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// sameFields allows got to have more fields.
+func sameFields(t *testing.T, want, got map[string]string) {
+	t.Helper()
+	if len(want) == 0 {
+		t.Error("there are no fields to compare")
+	}
+	for name := range want {
+		equal(t, name, got[name], want[name])
+	}
+}
+
+func allDiffer(t *testing.T, texts ...string) {
+	t.Helper()
+	if len(slices.Compact(slices.Sorted(slices.Values(texts)))) < len(texts) || slices.Contains(texts, "") {
+		t.Errorf("these should all be set, and differ: %q", texts)
+	}
+}
+
+// checkChain makes sure that the certificate of the Secret s fits its key, its CA and a host.
+func checkChain(t *testing.T, fields map[string]string, host string) {
+	t.Helper()
+	pair, err := tls.X509KeyPair([]byte(fields["s/tls.crt"]), []byte(fields["s/tls.key"]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(fields["s/ca.crt"]))
+	if _, err := pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host}); err != nil {
+		t.Error(err)
+	}
 }
 
 var expressions = []string{
@@ -149,9 +159,7 @@ func TestAdoptedOutputIsReproducedAndKept(t *testing.T) {
 	}
 	template := helper + secret(lines...)
 	theirs := resolve(t, template, nil, nil)
-	adopted := resolve(t, template, nil, &generated.Prior{
-		Exact: true, Load: func([]*unstructured.Unstructured) (*manifest.Output, error) { return theirs.Output, nil },
-	})
+	adopted := resolve(t, template, nil, priorOf(theirs.Output))
 	later := data(resolve(t, template+"  added: x{{ uuidv4 }}", adopted, nil))
 	for key, value := range data(theirs) {
 		if data(adopted)[key] != value || later[key] != value {

@@ -31,7 +31,7 @@ type identity struct {
 type fieldID struct {
 	// Field stands for the kind, namespace, name and path.
 	Field string `json:"f"`
-	// Label stands for the words before the value on its line. Context adds those after it, and the line above.
+	// Label stands for the words before the value on its line. Context adds those after it, or else the line above.
 	Label   string `json:"l,omitempty"`
 	Context string `json:"c,omitempty"`
 	// Unspelled stands for the items that neither the field's name nor the label spells out.
@@ -161,9 +161,13 @@ func (v *survey) identifyIn(at spot, telling map[*draw]map[spot]bool) {
 			}
 			delete(telling[d], at)
 			// Outside a loop one word is enough, and lasts through more edits. In a loop the item's name may come earlier.
+			// A counted item with a field to itself needs no label at all.
 			label := around.label
-			if len(d.origin.items) == 0 {
+			if items := d.origin.items; len(items) == 0 || lastWord(label) == strconv.Itoa(items[len(items)-1].position) {
 				label = lastWord(label)
+			}
+			if len(l.spans) == 1 && d.identity.items(counted) != "" {
+				label = ""
 			}
 			id := fieldID{Field: digest, Label: shortOrNone(label), Context: shortOrNone(around.context)}
 			if label == "" && len(l.spans) == 1 && len(l.spans[0].draws) == 1 {
@@ -203,12 +207,12 @@ func (l *layout) surroundings() []surrounding {
 			label = inherited + "+" + strconv.Itoa(distance)
 		}
 		// A line above that holds a value is another owner's, and changes when a list is reordered.
-		above := ""
-		if breaks := strings.Count(before, "\n"); breaks > 1 || breaks == 1 && i == 0 {
+		above, after := "", wordsOf(firstLine(l.literal(i+1)))
+		if breaks := strings.Count(before, "\n"); after == "" && (breaks > 1 || breaks == 1 && i == 0) {
 			above = wordsOf(firstLine(lastLines(before, 2)))
 		}
 		all[i].label = label
-		if after := wordsOf(firstLine(l.literal(i + 1))); above+label+after != "" {
+		if above+label+after != "" {
 			all[i].context = above + "\n" + label + "\n" + after
 		}
 	}

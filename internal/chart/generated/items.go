@@ -56,8 +56,7 @@ type loop struct {
 }
 
 func (l *loop) item() *item {
-	isCount := l.over.Kind() == reflect.Slice && l.over.Type().Elem().Kind() == reflect.Int
-	if l.items == nil && !isCount {
+	if _, isCount := countOf(l.over); l.items == nil && !isCount {
 		l.items = l.describe()
 	}
 	// A loop over numbers has no list of items.
@@ -65,6 +64,17 @@ func (l *loop) item() *item {
 		return &item{kind: counted, position: l.turn, loop: l}
 	}
 	return l.items[l.turn]
+}
+
+// countOf returns the turns of a loop over a number, or over the numbers that `until` gives.
+func countOf(over reflect.Value) (turns int, isCount bool) {
+	switch {
+	case over.CanInt():
+		return int(over.Int()), true
+	case over.Kind() == reflect.Slice && over.Type().Elem().Kind() == reflect.Int:
+		return over.Len(), true
+	}
+	return 0, false
 }
 
 // has reports whether the loop goes over the item that was stored under an id.
@@ -108,12 +118,15 @@ func (l *loop) describe() (items []*item) {
 			continue
 		}
 		// A name that several items have tells nothing, so they go by their content. Equal ones go by their order.
-		whole := it.name + it.content
+		whole, copyNumber := it.name+it.content, ""
 		if copies[whole] > 0 {
-			it.content += "#" + strconv.Itoa(copies[whole])
+			copyNumber = "#" + strconv.Itoa(copies[whole])
 		}
 		copies[whole]++
-		it.kind, it.name = unnamed, it.name+it.content
+		it.name = whole + copyNumber
+		if it.content != "" {
+			it.kind, it.content = unnamed, it.content+copyNumber
+		}
 	}
 	return items
 }

@@ -2,6 +2,7 @@ package generated
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -211,7 +212,11 @@ func applyPins(t *trial, pins []Pin) (used []Pin, err error) {
 					all[i] = use(p)
 				}
 			}
-			return anywhere.replace(strings.Join(all, "\n"), use)
+			text = anywhere.replace(strings.Join(all, "\n"), use)
+			if anywhere.windows == nil {
+				return text
+			}
+			return inBase64(text, func(decoded string) string { return anywhere.replace(decoded, use) })
 		})
 		if !changed {
 			continue
@@ -221,4 +226,17 @@ func applyPins(t *trial, pins []Pin) (used []Pin, err error) {
 		}
 	}
 	return filter(pins, func(p Pin) bool { return isUsed[p.key()] }), nil
+}
+
+var base64Word = regexp.MustCompile(`[A-Za-z0-9+/]{11,}={0,2}`)
+
+// inBase64 passes the content of each word in base64 through change.
+func inBase64(text string, change func(string) string) string {
+	return base64Word.ReplaceAllStringFunc(text, func(word string) string {
+		decoded, isEncoded := fromBase64(word)
+		if changed := change(decoded); isEncoded && changed != decoded {
+			return toBase64(changed)
+		}
+		return word
+	})
 }

@@ -98,6 +98,7 @@ func (r *resolution) recover() error {
 		return err
 	}
 	r.dropOthersValues(remembered)
+	r.dropOthersFields()
 	parts, confirmed := inversion{}, map[*draw]bool{}
 	for _, at := range r.survey.view.spots() {
 		for i, theirs := range p.readings[at] {
@@ -176,6 +177,28 @@ func (r *resolution) dropOthersValues(remembered map[spot][]reading) {
 			known := owners[foldCase(theirs.text)]
 			isOwn := func(d *draw) bool { return known[r.matcher.matched[d]] }
 			if known != nil && !slices.ContainsFunc(r.survey.layouts[at].spans[i].draws, isOwn) {
+				readings[i] = reading{}
+			}
+		}
+	}
+}
+
+// dropOthersFields forgets the readings of an item in a field that does not name it, if the memory says that the field
+// has been other items'. Their values may be hashed, and so not be known by their text.
+func (r *resolution) dropOthersFields() {
+	holders := groupBy(r.matcher.remembered(false, false), func(e occupant) string { return e.field.Field })
+	isOthers := func(d *draw, at spot) bool {
+		i := slices.Index(d.spots, at)
+		if i < 0 || d.identity.Fields[i].Unspelled == "" || holders[d.identity.Fields[i].Field] == nil {
+			return false
+		}
+		e := r.matcher.matched[d]
+		wasThere := func(f fieldID) bool { return f.Field == d.identity.Fields[i].Field }
+		return e == nil || e.Identity != nil && (e.Dormant || !slices.ContainsFunc(e.Identity.Fields, wasThere))
+	}
+	for at, readings := range r.prior.readings {
+		for i := range readings {
+			if slices.ContainsFunc(r.survey.layouts[at].spans[i].draws, func(d *draw) bool { return isOthers(d, at) }) {
 				readings[i] = reading{}
 			}
 		}

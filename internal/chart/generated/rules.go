@@ -2,6 +2,7 @@ package generated
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -56,50 +57,6 @@ func (id *identity) exactItems() string {
 	return id.Items
 }
 
-// occupant is a draw or an entry in one of its fields.
-type occupant struct {
-	draw  *draw
-	entry *Entry
-	id    *identity
-	field fieldID
-}
-
-// place is the same for occupants of one field whose values can stand for each other.
-func (o occupant) place() string {
-	if o.draw != nil {
-		return key(kindOf(o.draw.site.function), o.field.Field)
-	}
-	return key(kindOf(o.entry.Function), o.field.Field)
-}
-
-// matcher pairs the draws of a survey with the entries of a memory.
-type matcher struct {
-	sites   *Sites
-	draws   []*draw
-	entries []*Entry
-
-	matched map[*draw]*Entry
-	taken   map[*Entry]bool
-	// held has the fields in which a draw has taken an entry. If a chart splits one draw in two, both keep its value.
-	held map[heldField]bool
-}
-
-type heldField struct {
-	entry *Entry
-	field string
-}
-
-func newMatcher(v *survey, entries []Entry) *matcher {
-	m := &matcher{
-		sites: v.sites, draws: filter(v.trial.draws, (*draw).isKept),
-		matched: map[*draw]*Entry{}, taken: map[*Entry]bool{}, held: map[heldField]bool{},
-	}
-	for i := range entries {
-		m.entries = append(m.entries, &entries[i])
-	}
-	return m
-}
-
 // match applies the rules in order. Each is tried on the values in use before the dormant ones.
 func (m *matcher) match() {
 	for _, r := range fieldRules {
@@ -108,87 +65,12 @@ func (m *matcher) match() {
 	}
 	m.matchByRank(false)
 	m.matchByRank(true)
+	m.followEditedCalls()
 	for _, items := range []func(*identity) string{(*identity).exactItems, func(id *identity) string { return id.Items }} {
 		m.matchMoved(items, false)
 		m.matchMoved(items, true)
 	}
 	m.matchRestructured()
-}
-
-func (m *matcher) pair(d *draw, e *Entry) {
-	m.matched[d], m.taken[e] = e, true
-	for _, f := range d.identity.Fields {
-		m.held[heldField{e, f.Field}] = true
-	}
-}
-
-// drawn returns the draws in each of their fields, or only those that have no entry yet.
-func (m *matcher) drawn(onlyOpen bool) (all []occupant) {
-	for _, d := range m.draws {
-		if onlyOpen && m.matched[d] != nil {
-			continue
-		}
-		for _, f := range d.identity.Fields {
-			all = append(all, occupant{draw: d, id: d.identity, field: f})
-		}
-	}
-	return all
-}
-
-// remembered returns the entries in each of their fields, or only in those where no draw holds them yet.
-func (m *matcher) remembered(dormant, onlyOpen bool) (all []occupant) {
-	for _, e := range m.entries {
-		if e.Identity == nil || e.Dormant != dormant {
-			continue
-		}
-		for _, f := range e.Identity.Fields {
-			if !onlyOpen || !m.held[heldField{e, f.Field}] {
-				all = append(all, occupant{entry: e, id: e.Identity, field: f})
-			}
-		}
-	}
-	return all
-}
-
-// groupBy leaves out what has no key.
-func groupBy[T any](all []T, keyOf func(T) string) map[string][]T {
-	groups := map[string][]T{}
-	for _, one := range all {
-		if k := keyOf(one); k != "" {
-			groups[k] = append(groups[k], one)
-		}
-	}
-	return groups
-}
-
-// pairUnique pairs the draws and entries that are alone with their key. A draw whose fields point to different entries
-// is left for a later rule.
-func (m *matcher) pairUnique(drawn, remembered []occupant, keyOf func(occupant) string, allows func(d, e occupant) bool) {
-	entries, proposed := groupBy(remembered, keyOf), proposals{}
-	for k, draws := range groupBy(drawn, keyOf) {
-		if len(draws) == 1 && len(entries[k]) == 1 && allows(draws[0], entries[k][0]) {
-			proposed.add(draws[0].draw, entries[k][0].entry)
-		}
-	}
-	m.accept(proposed)
-}
-
-// proposals has the entry that a rule gives to each draw, or nil where it gives several.
-type proposals map[*draw]*Entry
-
-func (p proposals) add(d *draw, e *Entry) {
-	if earlier, seen := p[d]; seen && earlier != e {
-		e = nil
-	}
-	p[d] = e
-}
-
-func (m *matcher) accept(proposed proposals) {
-	for d, e := range proposed {
-		if e != nil {
-			m.pair(d, e)
-		}
-	}
 }
 
 func (m *matcher) matchInField(r rule, dormant bool) {
@@ -229,12 +111,48 @@ func (m *matcher) matchByRank(dormant bool) {
 	m.accept(proposed)
 }
 
+// followEditedCalls lets the entries of a loop's call go by the call that has replaced it in a new version of the chart.
+// That is the one call which fills the same fields behind the same labels, although perhaps for other items.
+func (m *matcher) followEditedCalls() {
+	callOf := func(id *identity) string { return key(id.Subchart, id.File, id.site()) }
+	keyOf := func(o occupant) string {
+		if o.id.Items == "" {
+			return ""
+		}
+		return key(o.place(), o.id.Subchart, o.field.Label, strconv.Itoa(o.field.Rank), strconv.Itoa(o.id.depth()))
+	}
+	// A nil identity says that there is more than one.
+	note := func(all map[string]*identity, k string, id *identity) {
+		if earlier, seen := all[k]; seen && (earlier == nil || id == nil || callOf(earlier) != callOf(id)) {
+			id = nil
+		}
+		all[k] = id
+	}
+	fillers, successors := map[string]*identity{}, map[string]*identity{}
+	for _, d := range m.drawn(false) {
+		note(fillers, keyOf(d), d.id)
+	}
+	for _, e := range m.remembered(false, false) {
+		if filler, isFilled := fillers[keyOf(e)]; isFilled && keyOf(e) != "" && !m.sites.hasCalls(e.id) {
+			note(successors, callOf(e.id), filler)
+		}
+	}
+	for _, e := range m.entries {
+		if e.Identity == nil || successors[callOf(e.Identity)] == nil {
+			continue
+		}
+		id, successor := *e.Identity, successors[callOf(e.Identity)]
+		id.File, id.Calls, id.Ordinal = successor.File, successor.Calls, successor.Ordinal
+		e.Identity = &id
+	}
+}
+
 // matchMoved follows a value to a renamed object or key: the same call in the same file, for the same items, into the
-// same namespaces. A dormant value may be from any earlier version of the chart, so it must also keep its key.
+// same namespaces. A dormant value may be from any earlier version of the chart, so outside a loop it must keep its key.
 func (m *matcher) matchMoved(items func(*identity) string, dormant bool) {
 	keyOf := func(o occupant) string {
 		k := key(o.place(), o.id.Subchart, o.id.File, o.id.site(), items(o.id), o.id.Namespaces)
-		if dormant {
+		if dormant && o.id.items(named) == "" {
 			return key(k, o.id.Keys)
 		}
 		return k

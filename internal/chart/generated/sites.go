@@ -16,7 +16,9 @@ var marks = regexp.MustCompile(siteMark + `\d+| \| ` + loopCall +
 	`|\{\{__(at|file|enter|leave|turn|done)\b[^}]*\}\}`)
 
 // Unmark removes the marks from a message that quotes a template.
-func Unmark(message string) string { return marks.ReplaceAllString(message, "") }
+func Unmark(message string) string {
+	return strings.ReplaceAll(marks.ReplaceAllString(message, ""), lenCall, "len")
+}
 
 // Sites lists the calls of generating functions in one chart.
 type Sites struct {

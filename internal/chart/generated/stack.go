@@ -1,6 +1,7 @@
 package generated
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"text/template"
@@ -25,6 +26,8 @@ type callStack struct {
 	subchart, file string
 	templates      []runningAction
 	loops          []*loop
+	// measured is the list whose length the next loop is made from, if any.
+	measured reflect.Value
 }
 
 type runningAction struct {
@@ -35,6 +38,7 @@ type runningAction struct {
 func (s *callStack) addFunctions(functions template.FuncMap) {
 	functions[fileCall], functions[enterCall], functions[leaveCall] = s.enterFile, s.enter, s.leave
 	functions[atCall], functions[loopCall], functions[turnCall], functions[doneCall] = s.at, s.startLoop, s.turn, s.endLoop
+	functions[lenCall] = s.measure
 }
 
 func (s *callStack) enterFile(file string, dot reflect.Value) string {
@@ -60,8 +64,22 @@ func (s *callStack) at(name string) string {
 	return ""
 }
 
+func (s *callStack) measure(v reflect.Value) (int, error) {
+	s.measured = concrete(v)
+	switch s.measured.Kind() {
+	case reflect.Array, reflect.Map, reflect.Slice, reflect.String:
+		return s.measured.Len(), nil
+	}
+	return 0, fmt.Errorf("len of %s", s.measured.Kind())
+}
+
 func (s *callStack) startLoop(over reflect.Value) reflect.Value {
-	s.loops = append(s.loops, &loop{over: concrete(over), turn: -1})
+	l := &loop{over: concrete(over), turn: -1}
+	// A loop over `until (len .Values.users)` is about the users, and not about the numbers.
+	if turns, isCount := countOf(l.over); isCount && s.measured.Kind() == reflect.Slice && s.measured.Len() == turns {
+		l.over = s.measured
+	}
+	s.loops, s.measured = append(s.loops, l), reflect.Value{}
 	return over
 }
 

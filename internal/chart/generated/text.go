@@ -25,6 +25,9 @@ func hasWords(words, part string) bool {
 }
 
 func lastLines(text string, n int) string {
+	if n == 0 {
+		return ""
+	}
 	start := len(text)
 	for ; n > 0 && start >= 0; n-- {
 		start = strings.LastIndexByte(text[:start], '\n')

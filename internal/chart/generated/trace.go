@@ -9,7 +9,7 @@ import (
 	"github.com/opwright/opwright/internal/chart/guard"
 )
 
-// These calls print nothing. They are added to a template so that a callStack can follow its execution.
+// These calls change no output. They are added to a template so that a callStack can follow its execution.
 const (
 	fileCall  = "__file"  // starts a file
 	enterCall = "__enter" // starts a defined template, or the text for tpl
@@ -18,13 +18,15 @@ const (
 	loopCall  = "__loop"  // passes on what a range goes over
 	turnCall  = "__turn"  // starts each turn of a range
 	doneCall  = "__done"  // follows a range
+	lenCall   = "__len"   // stands for len in what a range goes over
 )
 
 // action is one pair of braces in a template.
 type action struct {
 	// lead is the source between the inside of the action before and the inside of this one.
-	lead, inside string
-	words        []string
+	lead string
+	// tokens are the inside, and words are those without the spaces.
+	tokens, words []string
 	// scope is the name of the template that the action is in. It is empty outside all definitions.
 	scope string
 	// before and after are the calls to add. Both go inside the braces, so that these still trim what they did.
@@ -48,7 +50,7 @@ func trace(file, source string, known map[string]bool) string {
 	}
 	var traced strings.Builder
 	for _, a := range actions {
-		traced.WriteString(a.lead + a.before + a.inside + a.after)
+		traced.WriteString(a.lead + a.before + strings.Join(a.tokens, "") + a.after)
 	}
 	traced.WriteString(rest)
 	if !atTop {
@@ -77,7 +79,7 @@ func splitActions(source string) (actions []*action, rest string) {
 				words[i] = Unmark(words[i])
 			}
 		}
-		actions = append(actions, &action{lead: lead, inside: strings.Join(tokens, ""), words: words})
+		actions = append(actions, &action{lead: lead, tokens: tokens, words: words})
 		source = rest
 	}
 }
@@ -136,6 +138,9 @@ func traceBlock(opening, end *action) {
 		opening.after, end.after = " "+loopCall+"}}{{"+turnCall, "}}{{"+doneCall
 		if opening.words[len(opening.words)-1] != "|" {
 			opening.after = " |" + opening.after
+		}
+		if at := slices.Index(opening.tokens, "len"); at >= 0 {
+			opening.tokens[at] = lenCall
 		}
 	}
 }
