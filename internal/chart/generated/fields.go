@@ -67,22 +67,27 @@ func (v *view) spots() []spot {
 	})
 }
 
-// edit passes each scalar of an object through change, and reports whether any changed.
+// edit passes each scalar of an object through change, and reports whether any changed. It writes nothing else.
 func edit(o *unstructured.Unstructured, change func(path, text string) string) (changed bool) {
+	// visit returns what replaces a node, or nil.
 	var visit func(path string, node any, encoded bool) any
 	visit = func(path string, node any, encoded bool) any {
 		switch node := node.(type) {
 		case nil:
 		case map[string]any:
 			for key := range node {
-				node[key] = visit(path+"."+key, node[key], encoded)
+				if edited := visit(path+"."+key, node[key], encoded); edited != nil {
+					node[key] = edited
+				}
 			}
 		case []any:
 			for i, name := range trigger.ItemNames(node) {
 				if name == strconv.Itoa(i) {
 					name = ""
 				}
-				node[i] = visit(path+"["+name+"]", node[i], encoded)
+				if edited := visit(path+"["+name+"]", node[i], encoded); edited != nil {
+					node[i] = edited
+				}
 			}
 		default:
 			text := plain(node, encoded)
@@ -91,14 +96,17 @@ func edit(o *unstructured.Unstructured, change func(path, text string) string) (
 				return restore(edited, node, encoded)
 			}
 		}
-		return node
+		return nil
 	}
+	secret := kube.IsSecret(o)
 	for key, node := range o.Object {
-		path, secret := "."+key, kube.IsSecret(o)
+		path := "." + key
 		if secret && key == "stringData" {
 			path = ".data"
 		}
-		o.Object[key] = visit(path, node, secret && key == "data")
+		if edited := visit(path, node, secret && key == "data"); edited != nil {
+			o.Object[key] = edited
+		}
 	}
 	return changed
 }

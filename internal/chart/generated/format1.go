@@ -91,7 +91,7 @@ func (r *resolution) isOpen(o format1Occupant) bool {
 
 // matchFormat1Labels pairs by the field and the words on the last lines before the value.
 func (r *resolution) matchFormat1Labels(drawn, remembered []format1Occupant) {
-	for _, lines := range []int{2, 1} {
+	for _, lines := range []int{3, 2, 1} {
 		keyOf := func(o format1Occupant) string { return keyIf(wordsOf(lastLines(o.before, lines)), o.place) }
 		entries, proposed := groupBy(remembered, keyOf), proposals{}
 		for k, draws := range groupBy(drawn, keyOf) {
@@ -101,6 +101,28 @@ func (r *resolution) matchFormat1Labels(drawn, remembered []format1Occupant) {
 			}
 		}
 		r.matcher.accept(proposed)
+	}
+	r.matchFormat1Halves(drawn, remembered)
+}
+
+// matchFormat1Halves pairs a value that has no words of its own, such as the second half of a token, if the one before
+// it is paired.
+func (r *resolution) matchFormat1Halves(drawn, remembered []format1Occupant) {
+	keyOf := func(o format1Occupant) string { return o.place }
+	entries := groupBy(remembered, keyOf)
+	for place, draws := range groupBy(drawn, keyOf) {
+		next := map[*Entry]format1Occupant{}
+		for i := 1; i < len(entries[place]); i++ {
+			next[entries[place][i-1].entry] = entries[place][i]
+		}
+		for i := 1; i < len(draws); i++ {
+			d, first := draws[i], draws[i-1].draw
+			e, follows := next[r.matcher.matched[first]]
+			isHalf := wordsOf(d.before) == "" && !strings.Contains(d.before+e.before, "\n") && strings.HasSuffix(e.before, d.before)
+			if follows && isHalf && d.draw.identity.Items == first.identity.Items && r.isOpen(d) && r.isOpen(e) {
+				r.matcher.pair(d.draw, e.entry)
+			}
+		}
 	}
 }
 

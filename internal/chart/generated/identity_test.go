@@ -37,6 +37,13 @@ func TestAnItemKeepsItsValue(t *testing.T) {
 		"one of two maps with the same name": {
 			each(byPosition), "[{user: a, host: x}, {user: a, host: z}]", "[{user: a, host: z}]", "p1", "p0",
 		},
+		"one of two maps with the same name in other namespaces, edited": {
+			each("{{ .namespace }}: {{ uuidv4 }}"),
+			"[{name: a, namespace: x}, {name: a, namespace: z}]", "[{name: a, namespace: x, size: 1}, {name: a, namespace: z}]", "x", "x",
+		},
+		"one of two maps that share what the Secret is named": {
+			each(byPosition), "[{name: a, user: s}, {name: b, user: s}]", "[{name: b, user: s}, {name: a, user: s}]", "p0", "p1",
+		},
 		"an item that is listed again": {each(byPosition), "[a]", "[a, a]", "p0", "p0"},
 		"an edited template in a list": {
 			each("{{ tpl . $ }}"), `["a: x{{ randAlphaNum 16 }}"]`, `["b: z", "a: x{{ randAlphaNum 32 }}"]`, "a", "a",
@@ -48,11 +55,13 @@ func TestAnItemKeepsItsValue(t *testing.T) {
 			secret("{{- range $i, $p := list (randAlphaNum 16) (randAlpha 9 | sha1sum) }}", byPosition, "{{- end }}"), "[]", "[]", "p1", "p1",
 		},
 	} {
-		r := newRelease(t, single(c.template))
-		before := r.apply(parse(t, "users: "+c.before))["s/"+c.was]
-		if after := r.apply(parse(t, "users: "+c.after))["s/"+c.is]; after != before || before == "" {
-			t.Errorf("%s: %q became %q", name, before, after)
-		}
+		t.Run(name, func(t *testing.T) {
+			r := newRelease(t, single(c.template))
+			before := r.apply(parse(t, "users: "+c.before))["s/"+c.was]
+			if after := r.apply(parse(t, "users: "+c.after))["s/"+c.is]; after != before || before == "" {
+				t.Errorf("%q became %q", before, after)
+			}
+		})
 	}
 }
 

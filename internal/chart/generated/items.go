@@ -108,16 +108,24 @@ func (l *loop) describe() (items []*item) {
 			items = append(items, describeElement(concrete(element)))
 		}
 	}
+	for i, it := range items {
+		it.position, it.loop = i, l
+	}
+	separateNamesakes(items)
+	dropSharedSpellings(items)
+	return items
+}
+
+// separateNamesakes makes items that share a name go by their content, and equal items by their order.
+func separateNamesakes(items []*item) {
 	names, copies := map[string]int{}, map[string]int{}
 	for _, it := range items {
 		names[it.name]++
 	}
-	for i, it := range items {
-		it.position, it.loop = i, l
+	for _, it := range items {
 		if it.kind == counted || names[it.name] == 1 {
 			continue
 		}
-		// A name that several items have tells nothing, so they go by their content. Equal ones go by their order.
 		whole, copyNumber := it.name+it.content, ""
 		if copies[whole] > 0 {
 			copyNumber = "#" + strconv.Itoa(copies[whole])
@@ -126,9 +134,22 @@ func (l *loop) describe() (items []*item) {
 		it.name = whole + copyNumber
 		if it.content != "" {
 			it.kind, it.content = unnamed, it.content+copyNumber
+			it.spellings = append(it.spellings, stringsIn(it.loop.over.Index(it.position))...)
 		}
 	}
-	return items
+}
+
+// dropSharedSpellings leaves each item the spellings that mean no other.
+func dropSharedSpellings(items []*item) {
+	users := map[string]int{}
+	for _, it := range items {
+		for spelling := range count(it.spellings) {
+			users[spelling]++
+		}
+	}
+	for _, it := range items {
+		it.spellings = filter(it.spellings, func(spelling string) bool { return users[spelling] == 1 })
+	}
 }
 
 func describeElement(element reflect.Value) *item {
@@ -137,8 +158,9 @@ func describeElement(element reflect.Value) *item {
 		if strings.Contains(text, "{{") || strings.Contains(text, "\n") {
 			return &item{kind: counted}
 		}
+		// An item such as "bob:readonly" is often split by the template.
 		first, _, _ := strings.Cut(text, ":")
-		return &item{kind: named, name: text, spellings: []string{first}}
+		return &item{kind: named, name: text, spellings: []string{text, first}}
 	}
 	var content strings.Builder
 	writeContent(&content, element, 0)
@@ -159,30 +181,33 @@ func describeElement(element reflect.Value) *item {
 func describeUnnamed(element reflect.Value, content string) *item {
 	it := &item{kind: unnamed, name: content, content: content}
 	fields := slices.Clone(likelyNames)
-	var parts []reflect.Value
-	switch element.Kind() {
-	case reflect.Map:
+	if element.Kind() == reflect.Map {
 		for _, key := range sortedKeys(element) {
-			name, _ := scalar(key)
-			if slices.ContainsFunc(nameEndings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
-				fields = append(fields, name)
+			if slices.ContainsFunc(nameEndings, func(ending string) bool { return strings.HasSuffix(key.String(), ending) }) {
+				fields = append(fields, key.String())
 			}
-			parts = append(parts, element.MapIndex(key))
-		}
-	case reflect.Slice:
-		for _, part := range element.Seq2() {
-			parts = append(parts, part)
 		}
 	}
 	if names := fieldTexts(element, fields); len(names) > 0 {
 		it.name, it.spellings = names[0], names
 	}
-	for _, part := range parts {
+	it.spellings = append(it.spellings, stringsIn(element)...)
+	return it
+}
+
+// stringsIn returns the strings that a map or list holds directly.
+func stringsIn(element reflect.Value) (texts []string) {
+	element = concrete(element)
+	if element.Kind() != reflect.Map && element.Kind() != reflect.Slice {
+		return nil
+	}
+	for _, part := range element.Seq2() {
 		if part := concrete(part); part.Kind() == reflect.String {
-			it.spellings = append(it.spellings, part.String())
+			texts = append(texts, part.String())
 		}
 	}
-	return it
+	slices.Sort(texts)
+	return texts
 }
 
 func fieldTexts(element reflect.Value, fields []string) (texts []string) {

@@ -17,7 +17,7 @@ var marks = regexp.MustCompile(siteMark + `\d+| \| ` + loopCall +
 
 // Unmark removes the marks from a message that quotes a template.
 func Unmark(message string) string {
-	return strings.ReplaceAll(marks.ReplaceAllString(message, ""), lenCall, "len")
+	return strings.NewReplacer(lenCall, "len", loopCall, "range").Replace(marks.ReplaceAllString(message, ""))
 }
 
 // Sites lists the calls of generating functions in one chart.
