@@ -21,7 +21,7 @@ IMAGE_PLATFORMS ?= linux/amd64,linux/arm64
 RUNTIMES ?= $(BIN)
 
 .NOTPARALLEL:
-.PHONY: build programs runtimes sandbox install dist images reference demo demo-ansible test test-tools lint help
+.PHONY: build programs runtimes sandbox install dist images reference demo demo-ansible test race-runtimes test-tools lint help
 
 build: programs sandbox ## Build every program into bin/
 
@@ -63,8 +63,13 @@ demo-ansible: build .tools/ansible-2.20/provided ## Show an Ansible operator tha
 	PATH='$(CURDIR)/.tools/ansible-2.20/bin':"$$PATH" go run ./examples/demo ansible
 
 # The end-to-end tests mostly wait, and run programs that Go's test cache knows nothing of. Each package has a control plane, so they take turns.
-test: build test-tools ## Run all tests; TESTFLAGS='-run Name' picks some
-	go test -count=1 -p=1 -parallel=8 -timeout=20m $(TESTFLAGS) ./...
+# With RACE=1, which needs a C compiler, the unit tests and the runtimes under the end-to-end tests have the race detector.
+test: build test-tools $(if $(RACE),race-runtimes) ## Run all tests; TESTFLAGS='-run Name' picks some, and RACE=1 adds the race detector
+	$(if $(RACE),CGO_ENABLED=1) go test $(if $(RACE),-race) -count=1 -timeout=10m $(TESTFLAGS) ./internal/... ./trigger/...
+	$(if $(RACE),RUNTIMES_UNDER_TEST='$(CURDIR)/.tools/race') go test -count=1 -p=1 -parallel=8 -timeout=25m $(TESTFLAGS) ./test/...
+
+race-runtimes:
+	CGO_ENABLED=1 go build -race -ldflags '$(LDFLAGS)' -o .tools/race/ ./cmd/helm-operator ./cmd/ansible-operator
 
 test-tools: .tools/ansible-2.17/provided .tools/ansible-2.20/provided
 	go build -o .tools/helm helm.sh/helm/v4/cmd/helm

@@ -3,7 +3,7 @@
 SEED ?= 1
 FLEET = go test ./test/fleet -count=1 -timeout=2h -v
 
-soak: build test-tools ## Put each fault at each write, then run for 20 minutes under faults
+soak: judges ## Run the judges at length, put each fault at each write, then run for 20 minutes under faults
 	$(FLEET) -parallel=8 -long -seed=$(SEED)
 	$(FLEET) -run='^$$' -bench=Soak -benchtime=1x -seed=$(SEED)
 

@@ -51,7 +51,7 @@ func (u user) wroteNothing() {
 	requests, err := u.Requests()
 	u.must(err)
 	for _, request := range requests {
-		if request.Writes() && !strings.Contains(request.URI, "dryRun=All") {
+		if request.Writes() {
 			u.Errorf("a real write: %s", request)
 		}
 	}

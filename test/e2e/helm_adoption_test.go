@@ -139,3 +139,14 @@ func TestHelmLeavesARunningHelmCommandAlone(t *testing.T) {
 	w.history("a", "1 superseded, 2 superseded, 3 deployed")
 	w.is("ConfigMap a", ".data.greeting", "hello")
 }
+
+func TestHelmCLICanRollBackToItsOwnServerSideRevision(t *testing.T) {
+	w := helmWorld(t, settings)
+	w.helm("install", "a", "chart", "--set=greeting=one")
+	w.helm("upgrade", "a", "chart", "--set=greeting=two")
+	w.install("{greeting: three}")
+	w.annotate("Web a", "opwright.io/paused", `"true"`)
+	w.reports("Web a", "Paused=True")
+	w.helm("rollback", "a", "1")
+	w.is("ConfigMap a", ".data.greeting", "one")
+}

@@ -170,3 +170,60 @@ func TestHelmWatchesNoUnrelatedObject(t *testing.T) {
 	w.goes("Web a")
 	w.until("its watches end with its last resource", func() bool { return o.metric("opwright_watches") == 0 })
 }
+
+const account = `{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, labels: {greeting: {{ .Values.greeting }}}}, imagePullSecrets: [{name: ours}]}`
+
+func TestHelmKeepsAListItemThatThePlatformPutsBack(t *testing.T) {
+	w := helmWorld(t, account)
+	o := w.install("{}")
+	add := func(name string) {
+		w.patchAs("platform", "ServiceAccount a", "", "{imagePullSecrets: [{name: ours}, {name: "+name+"}]}")
+	}
+	for range 2 {
+		add("registry")
+		w.becomes("ServiceAccount a", ".imagePullSecrets[*].name", "ours")
+	}
+	add("registry")
+	w.reports("Web a", "FieldConflict=True", "ServiceAccount $NS/a keeps imagePullSecrets[registry]")
+	o.restart()
+	w.change("a", "{greeting: two}")
+	w.is("ServiceAccount a", ".imagePullSecrets[*].name", "ours registry")
+	add("registry}, {name: stray")
+	w.becomes("ServiceAccount a", ".imagePullSecrets[*].name", "ours registry")
+}
+
+func TestHelmKeepsListItemsThatItFindsAtASwap(t *testing.T) {
+	w := helmWorld(t, account)
+	w.asOperatorSDK("{}", []string{"ServiceAccount a"})
+	w.patch("ServiceAccount a", "{imagePullSecrets: [{name: ours}, {name: theirs}]}")
+	o := w.start()
+	w.reports("Web a", "FieldConflict=True", "imagePullSecrets[theirs]")
+	o.restart().Kill()
+	w.patch("ServiceAccount a", "{imagePullSecrets: [{name: ours}, {name: theirs}, {name: later}]}")
+	w.start()
+	w.becomes("ServiceAccount a", ".imagePullSecrets[*].name", "ours theirs")
+}
+
+func TestHelmRestsBesideAWebhookThatAddsAContainer(t *testing.T) {
+	w := helmWorld(t, workload)
+	w.webhook("deployments", func(object *unstructured.Unstructured, reply *admissionv1.AdmissionResponse) {
+		if object.GetKind() == "Deployment" && object.GetResourceVersion() == "" {
+			reply.Patch = []byte(`[{"op":"add","path":"/spec/template/spec/containers/0","value":{"name":"proxy","image":"example.com/proxy:1"}}]`)
+		}
+	})
+	w.install("{}", often).restart(often).rests()
+	w.change("a", "{replicas: 2}")
+	w.is("Deployment a", ".spec.template.spec.containers[*].name", "proxy web")
+	w.equal("the conflict", w.condition("Web a", "FieldConflict").Message, "")
+}
+
+func TestHelmPollsForReadinessWithoutStoppingThePeriod(t *testing.T) {
+	w := helmWorld(t, settings, workload)
+	w.watch("watchDependentResources: false")
+	// The period is a little longer than the poll.
+	w.install("{}", "--reconcile-period=12s")
+	w.patch("Web a", "{spec: {simulate: hold, replicas: 2}}")
+	w.reports("Web a", "Ready=False/Progressing")
+	w.patch("ConfigMap a", "{data: {greeting: tampered}}")
+	w.becomes("ConfigMap a", ".data.greeting", "hello")
+}

@@ -146,19 +146,7 @@ func TestHelmForcedUpgradeReplaces(t *testing.T) {
 // Each operator gets to make one write, and is killed before it hears the answer.
 func TestHelmSurvivesAKillAfterEveryWrite(t *testing.T) {
 	w := helmWorld(t, random, settings, service, outside, job("migrate", "post-install,pre-upgrade"), job("bye", "pre-delete"))
-	var current atomic.Pointer[operator]
-	w.intercept(func(*http.Request) { current.Load().Kill() })
-	limp := func(what string, done func() bool) {
-		w.until(what, func() bool {
-			select {
-			case <-current.Load().Exited():
-				current.Store(w.start())
-			default:
-			}
-			return done()
-		})
-	}
-	current.Store(w.start())
+	limp := w.killAfterEachWrite()
 	w.web("a", "{}")
 	limp("the Secret", func() bool { return w.get("Secret a") != nil })
 	password := w.keeps("Secret a")

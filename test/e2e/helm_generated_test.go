@@ -201,3 +201,49 @@ func TestHelmRenewsCertificatesAndNothingElse(t *testing.T) {
 	w.settles()
 	w.history("a", "1 superseded, 2 deployed")
 }
+
+const optional = `
+apiVersion: v1
+kind: Secret
+metadata: {name: optional}
+stringData: { {{ if .Values.optional }}key: {{ randAlphaNum 16 }}{{ end }} }
+`
+
+func TestHelmCredentialsSurviveTheHelmCLI(t *testing.T) {
+	for _, command := range []string{"test a", "rollback a 1", "rollback a 2"} {
+		t.Run(command, func(t *testing.T) {
+			w := helmWorld(t, random, optional, rolling, "{apiVersion: v1, kind: ConfigMap, metadata: {name: test, annotations: {helm.sh/hook: test}}}")
+			w.install("{}")
+			w.change("a", "{optional: true}")
+			same := w.keeps("Secret a", "Secret optional")
+			w.tells("ValueDrawn", "Warning", "Secret optional, key key")
+			w.change("a", "{optional: false}")
+			w.annotate("Web a", "opwright.io/paused", `"true"`)
+			w.reports("Web a", "Paused=True")
+			w.helm(strings.Fields(command)...)
+			w.annotate("Web a", "opwright.io/paused", "null")
+			w.tells("Adopted")
+			if command == "test a" {
+				w.history("a", "1 superseded, 2 superseded, 3 deployed")
+			}
+			w.change("a", "{optional: true}")
+			same()
+			w.equal("values drawn", len(w.events("ValueDrawn")), 1)
+		})
+	}
+}
+
+func TestHelmFailedRotationLeavesOnePassword(t *testing.T) {
+	w := helmWorld(t, `{{ $password := randAlphaNum 16 }}
+{apiVersion: v1, kind: Secret, metadata: {name: db, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}, stringData: {password: {{ $password }}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: client}, stringData: {password: {{ $password }}}}`, job("migrate", "pre-upgrade"))
+	w.install("{hook: fail}")
+	password := w.secret("db", "password")
+	w.annotate("Web a", "opwright.io/rotate", "first")
+	w.reports("Web a", "ReleaseFailed=True/UpgradeError")
+	w.equal("the passwords", w.secret("db", "password")+w.secret("client", "password"), password+password)
+	w.change("a", "{hook: run}")
+	w.equal("the rotated passwords", w.secret("db", "password"), w.secret("client", "password"))
+	w.equal("whether it was rotated", w.secret("db", "password") != password, true)
+}

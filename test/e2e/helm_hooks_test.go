@@ -74,3 +74,30 @@ func TestHelmWaitsForAnOldHookToGo(t *testing.T) {
 	w.ready("a")
 	w.equal("runs of the hook", w.created("jobs", "a-migrate"), 2)
 }
+
+func TestHelmCopiesAHooksLogByItsPolicy(t *testing.T) {
+	w := helmWorld(t, `
+apiVersion: v1
+kind: Pod
+metadata:
+  name: check
+  annotations: {helm.sh/hook: post-upgrade, helm.sh/hook-output-log-policy: hook-failed, sandbox.opwright.io/simulate: {{ .Values.hook }}}
+spec: {restartPolicy: Never, containers: [{name: work, image: example.com/work:1}]}`)
+	w.grant("tasks")
+	o := w.install("{}")
+	w.change("a", "{greeting: two}")
+	w.equal("whether a hook that succeeded was logged", strings.Contains(o.Output(), "Hook output"), false)
+	w.patch("Web a", "{spec: {hook: fail}}")
+	w.reports("Web a", "ReleaseFailed=True", "Pod $NS/check failed")
+	// No container runs on the sandbox, so the log that it serves is empty.
+	w.contains("the log", o.Output(), `"msg":"Hook output"`, `"pod":"check","container":"work"`)
+}
+
+func TestHelmForgetsHooksOutsideTheNamespaceOnceTheyAreGone(t *testing.T) {
+	w := helmWorld(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: "$NS-{{ .Release.Revision }}", namespace: default,
+	  annotations: {helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded}}}`)
+	w.install("{}")
+	w.change("a", "{greeting: two}")
+	w.change("a", "{greeting: three}")
+	w.is("Web a", `.metadata.annotations.opwright\.io/outside-v1`, `[{"apiVersion":"v1","kind":"ConfigMap","namespace":"default","name":"$NS-3"}]`)
+}

@@ -152,6 +152,14 @@ func TestHelmHistoryIsBounded(t *testing.T) {
 	w.history("a", "3 superseded, 4 superseded, 5 deployed")
 }
 
+func TestHelmHistoryOfZeroKeepsAll(t *testing.T) {
+	w := helmWorld(t, settings)
+	w.install("{}", "--max-history=0")
+	w.change("a", "{greeting: two}")
+	w.change("a", "{greeting: three}")
+	w.history("a", "1 superseded, 2 superseded, 3 deployed")
+}
+
 func TestHelmChartMayBeAnArchive(t *testing.T) {
 	w := helmWorld(t, settings)
 	w.helm("package", "chart")

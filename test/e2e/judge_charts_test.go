@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"sigs.k8s.io/yaml"
@@ -231,11 +232,14 @@ func (c *chartTrial) swapFrom(other string) {
 	earlier, err := sandbox.Run(cmd, plane.Dir)
 	c.must(err)
 	defer earlier.Kill()
-	c.reports("Web a", "Deployed=True")
+	c.until("the other operator has installed the chart", func() bool { return strings.Contains(c.revisions("a"), "deployed") })
+	// It may add its finalizer and its status only after that.
+	c.until("the other operator has taken the resource on", func() bool { return len(c.get("Web a").GetFinalizers()) > 0 })
 	// Operator SDK upgrades a chart with generated values without end. It is stopped between two revisions.
 	c.until("the other operator is between revisions", func() bool {
 		c.must(syscall.Kill(earlier.PID(), syscall.SIGSTOP))
-		c.settles()
+		// A request that it has sent already must be over before the history can be trusted.
+		time.Sleep(300 * time.Millisecond)
 		history := c.revisions("a")
 		if strings.HasSuffix(history, "deployed") && strings.Count(history, "deployed") == 1 {
 			return true

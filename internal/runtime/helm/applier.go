@@ -38,8 +38,8 @@ type write struct {
 	force bool
 	// inherited keeps the list items that others added under an earlier operator, which left them alone.
 	inherited bool
-	// beforeChange, if set, is told of an object that exists, before anything is sent.
-	beforeChange func(live *unstructured.Unstructured) error
+	// beforeChange, if set, is told of an object that exists, before anything is sent. It says whether this very revision made it.
+	beforeChange func(live *unstructured.Unstructured) (made bool, err error)
 }
 
 // written is what came of a write.
@@ -81,8 +81,11 @@ func (a *applier) write(w write) (result written, err error) {
 			return err
 		}
 		if w.beforeChange != nil {
-			if err := w.beforeChange(live); err != nil {
+			made, err := w.beforeChange(live)
+			if err != nil {
 				return err
+			} else if made {
+				w.earlier = []*target{w.target}
 			}
 		}
 		result, err = a.change(w, live)
@@ -163,7 +166,6 @@ func (a *applier) change(w write, live *unstructured.Unstructured) (written, err
 		changed: outcome.Object.GetResourceVersion() != live.GetResourceVersion(),
 	}, nil
 }
-
 
 func (a *applier) send(w write, change apply.Change, object, live *unstructured.Unstructured) (apply.Outcome, error) {
 	client := a.pass.Client.With(w.options)

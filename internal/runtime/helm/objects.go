@@ -151,16 +151,20 @@ func (s *objectSet) noteCreated(ref kube.Ref, uid types.UID) {
 }
 
 // noteExisting settles whose work an object is that is new to the release and yet exists.
-func (s *objectSet) noteExisting(live *unstructured.Unstructured) error {
+func (s *objectSet) noteExisting(live *unstructured.Unstructured) (made bool, err error) {
 	op, object := s.revision.State.Operation, records.Tracked{Ref: kube.RefTo(live), UID: live.GetUID()}
 	switch {
-	case slices.Contains(op.Adopted, object) || slices.Contains(op.Created, object):
+	case slices.Contains(op.Created, object):
+		return true, nil
+	case slices.Contains(op.Adopted, object):
+		return false, nil
 	case !s.pass.marks.isClaimed(live):
 		// Once it has our marks it looks like one that this attempt made, so the record must know better first.
 		op.Adopted = append(op.Adopted, object)
-		return s.history.save(s.revision)
+		return false, s.history.save(s.revision)
 	case s.resumed && !slices.Contains(op.Found, object.Ref):
 		s.noteCreated(object.Ref, object.UID)
+		return true, nil
 	}
-	return nil
+	return false, nil
 }

@@ -11,7 +11,7 @@ rules:
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - apiGroups: ["*"]
-    resources: [secrets, configmaps, services, serviceaccounts, pods, jobs, deployments, statefulsets, priorityclasses, gadgets]
+    resources: [secrets, configmaps, services, serviceaccounts, persistentvolumeclaims, pods, jobs, deployments, statefulsets, priorityclasses, gadgets]
     verbs: [get, list, watch, create, update, patch, delete]
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, create]}
 ---
