@@ -74,7 +74,8 @@ func MissingDependencies(chart *helmchart.Chart) (names []string) {
 
 func digest(chart *helmchart.Chart) string {
 	sum := sha256.New()
-	for _, file := range slices.SortedFunc(slices.Values(chart.Raw), func(a, b *common.File) int { return strings.Compare(a.Name, b.Name) }) {
+	byName := func(a, b *common.File) int { return strings.Compare(a.Name, b.Name) }
+	for _, file := range slices.SortedFunc(slices.Values(chart.Raw), byName) {
 		_, _ = fmt.Fprintf(sum, "%q %d ", file.Name, len(file.Data))
 		sum.Write(file.Data)
 	}
@@ -99,7 +100,8 @@ func (c *Chart) prepare(chart *helmchart.Chart) {
 	})
 	// Sites are numbered in this order, which must be the same at each start.
 	for _, subchart := range subcharts {
-		if !slices.ContainsFunc(chart.Metadata.Dependencies, func(d *helmchart.Dependency) bool { return d.Name == subchart.Name() }) {
+		declares := func(d *helmchart.Dependency) bool { return d.Name == subchart.Name() }
+		if !slices.ContainsFunc(chart.Metadata.Dependencies, declares) {
 			c.Sites.AddSubchart(subchart.Name())
 		}
 		c.prepare(subchart)

@@ -31,7 +31,8 @@ type Configured struct {
 func (c *Chart) Configure(values map[string]any) (*Configured, error) {
 	// Rendering without a subchart would succeed, and the upgrade would then delete that subchart's objects.
 	if missing := MissingDependencies(c.marked); len(missing) > 0 {
-		return nil, fmt.Errorf("the chart depends on %s, which its charts/ folder lacks: run `helm dependency build` on it", strings.Join(missing, ", "))
+		return nil, fmt.Errorf("the chart depends on %s, which its charts/ folder lacks: run `helm dependency build` on it",
+			strings.Join(missing, ", "))
 	}
 	chart := clone(c.marked)
 	if err := chartutil.ProcessDependencies(chart, values); err != nil {
@@ -51,10 +52,14 @@ func (c *Chart) Configure(values map[string]any) (*Configured, error) {
 type Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
 
 // Renderer returns a function that renders the chart for one revision.
-func (c *Configured) Renderer(ctx context.Context, release common.ReleaseOptions, cluster *common.Capabilities, lookup Lookup) generated.Renderer {
+func (c *Configured) Renderer(
+	ctx context.Context, release common.ReleaseOptions, cluster *common.Capabilities, lookup Lookup,
+) generated.Renderer {
 	return func(functions template.FuncMap) (*manifest.Output, error) {
-		if wanted := c.chart.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, cluster.KubeVersion.String()) {
-			return nil, fmt.Errorf("the chart requires kubeVersion %s, but the cluster runs %s", wanted, cluster.KubeVersion.Version)
+		wanted := c.chart.Metadata.KubeVersion
+		if wanted != "" && !chartutil.IsCompatibleRange(wanted, cluster.KubeVersion.String()) {
+			return nil, fmt.Errorf("the chart requires kubeVersion %s, but the cluster runs %s",
+				wanted, cluster.KubeVersion.Version)
 		}
 		functions["lookup"], functions["keys"], functions["values"] = lookup, sortedKeys, sortedValues
 		top := common.Values{

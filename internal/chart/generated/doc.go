@@ -7,6 +7,6 @@
 //  2. The landings say whether the value must last (lifetime.go).
 //  3. Each lasting draw gets an identity from its subchart, calls, loop items and landings (identity.go).
 //  4. Exact rules pair draws with remembered entries (rules.go). What they leave open may be an error (doubt.go).
-//  5. If there is prior output, values are read back from it (recover.go, read.go, pins.go).
+//  5. If there is prior output, values are read back from it (recover.go, read.go, invert.go, pins.go).
 //  6. The final render uses those values, and draws the rest anew (resolve.go).
 package generated

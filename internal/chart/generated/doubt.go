@@ -43,7 +43,8 @@ func (m *matcher) doubts() map[*draw][]spot {
 			// Two labels that differ tell two values apart, unless they may only show that an item without a name was edited.
 			rivals := byOwner[owner(o)]
 			if isLabelled(f) && o.id.items(unnamed, counted) == "" {
-				rivals = slices.Concat(byLabel[key(owner(o), f.Label)], byLabel[key(owner(o), "")], byLabel[key(owner(o), onlyValue)])
+				behind := func(label string) []occupant { return byLabel[key(owner(o), label)] }
+				rivals = slices.Concat(behind(f.Label), behind(""), behind(onlyValue))
 			}
 			mayOwn := func(e occupant) bool { return m.mayBeOneCall(o, e) }
 			if slices.ContainsFunc(rivals, mayOwn) || mayHaveChangedTurn(o, byPlace[place(o)]) {

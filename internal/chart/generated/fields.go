@@ -164,6 +164,8 @@ func fieldOf(o *unstructured.Unstructured, path, releaseNamespace string) field 
 // key is the key of a Secret or ConfigMap, or else the path.
 func (f field) key() string { return strings.TrimPrefix(strings.TrimPrefix(f.path, dataPath), ".") }
 
+func (f field) words() string { return wordsOf(f.namespace + " " + f.name + " " + f.key()) }
+
 func (f field) String() string {
 	name := f.name
 	if f.namespace != "" {

@@ -35,7 +35,9 @@ func (r *resolution) matchFormat1() {
 	var inUse, dormant []format1Occupant
 	for _, e := range r.matcher.entries {
 		for place, before := range e.Places {
-			o := format1Occupant{entry: e, place: key(kindOf(e.Function), place), before: before[strings.LastIndexByte(before, 0)+1:]}
+			// Format 1 put a NUL in place of each value that it could find.
+			before = before[strings.LastIndexByte(before, 0)+1:]
+			o := format1Occupant{entry: e, place: key(kindOf(e.Function), place), before: before}
 			if e.Dormant {
 				dormant = append(dormant, o)
 			} else {
@@ -81,6 +83,7 @@ func (r *resolution) format1Draws() (all []format1Occupant) {
 
 // isSpelled reports whether the field, or the lines before the value, say which items a draw is for.
 func (r *resolution) isSpelled(d format1Occupant, lines int) bool {
+	// The namespace does not count, because format 1 did not store it.
 	f := r.survey.field(d.spot)
 	return d.draw.unspelledItems(wordsOf(f.name+" "+f.key()+" "+lastLines(d.before, lines))) == ""
 }
@@ -118,7 +121,8 @@ func (r *resolution) matchFormat1Halves(drawn, remembered []format1Occupant) {
 		for i := 1; i < len(draws); i++ {
 			d, first := draws[i], draws[i-1].draw
 			e, follows := next[r.matcher.matched[first]]
-			isHalf := wordsOf(d.before) == "" && !strings.Contains(d.before+e.before, "\n") && strings.HasSuffix(e.before, d.before)
+			onOneLine := !strings.Contains(d.before+e.before, "\n")
+			isHalf := onOneLine && wordsOf(d.before) == "" && strings.HasSuffix(e.before, d.before)
 			if follows && isHalf && d.draw.identity.Items == first.identity.Items && r.isOpen(d) && r.isOpen(e) {
 				r.matcher.pair(d.draw, e.entry)
 			}

@@ -43,7 +43,8 @@ func openFormat1(t *testing.T, name string) *release {
 	for _, document := range stored.Documents {
 		r.must(document.Parse())
 	}
-	r.memory, r.last = stored.Memory, &generated.Result{Output: &manifest.Output{Documents: stored.Documents}, Draws: stored.Draws}
+	r.memory = stored.Memory
+	r.last = &generated.Result{Output: &manifest.Output{Documents: stored.Documents}, Draws: stored.Draws}
 	return r
 }
 
@@ -86,9 +87,12 @@ func TestFormat1IsKeptThroughANewChartAndNewValues(t *testing.T) {
 			hasEachRecord(t, before["s/users.json"], after["s/users.json"], "\n")
 			hasEachRecord(t, before["s/users.yaml"], after["s/users.yaml"], "- ")
 			want := maps.Clone(before)
-			// Format 1 adopted a hash for one revision only.
-			for _, changed := range []string{"s/url", "s/users.json", "s/users.yaml", "Secret", map[string]string{"adopted": "s/auth"}[name]} {
+			for _, changed := range []string{"s/url", "s/users.json", "s/users.yaml", "Secret"} {
 				delete(want, changed)
+			}
+			// Format 1 adopted a hash for one revision only.
+			if name == "adopted" {
+				delete(want, "s/auth")
 			}
 			sameFields(t, want, after)
 			allDiffer(t, after["east/tenant/password"], after["north/tenant/password"], after["south/tenant/password"])
@@ -124,7 +128,8 @@ func TestFormat1GivesNothingToAnotherNamespace(t *testing.T) {
 	r := openFormat1(t, "installed")
 	before := r.fields()
 	after := r.apply(values{"tenants": []any{"east", "west"}})
-	allDiffer(t, before["north/tenant/password"], before["south/tenant/password"], after["east/tenant/password"], after["west/tenant/password"])
+	allDiffer(t, before["north/tenant/password"], before["south/tenant/password"],
+		after["east/tenant/password"], after["west/tenant/password"])
 }
 
 func TestFormat1CertificatesAreRenewed(t *testing.T) {

@@ -79,9 +79,11 @@ func checkChain(t *testing.T, fields map[string]string, host string) {
 }
 
 var expressions = []string{
-	`randAlphaNum 16`, `randAlpha 12`, `randNumeric 6`, `uuidv4`, `randBytes 12`, `randAscii 20 | b64enc`, `randInt 0 1000000000 | toString`,
+	`randAlphaNum 16`, `randAlpha 12`, `randNumeric 6`, `uuidv4`, `randBytes 12`, `randAscii 20 | b64enc`,
+	`randInt 0 1000000000 | toString`,
 	`randAlphaNum 32 | sha256sum`, `randAlphaNum 20 | lower | trunc 12`, `shuffle "abcdefghijklmnop"`, `include "helper" .`,
-	`tpl "{{ randAlphaNum 16 }}" .`, `printf "user:%s@%s" (randAlphaNum 12) "host"`, `genPrivateKey "ecdsa"`, `now | date "150405.000000000"`,
+	`tpl "{{ randAlphaNum 16 }}" .`, `printf "user:%s@%s" (randAlphaNum 12) "host"`, `genPrivateKey "ecdsa"`,
+	`now | date "150405.000000000"`,
 }
 
 const helper = `{{ define "helper" }}{{ randAlphaNum 14 }}{{ end }}`
@@ -113,16 +115,19 @@ func TestValuesSurviveAnyEditOfTheirNeighbours(t *testing.T) {
 }
 
 func TestValuesFollowTheirMeaning(t *testing.T) {
+	one := secret("a: x{{ uuidv4 }}")
 	config := func(lines ...string) string { return secret("a: |\n    " + strings.Join(lines, "\n    ")) }
 	for name, c := range map[string]struct{ before, between, after, find string }{
 		"a line added to a file": {
-			before: config("admin={{ randAlphaNum 12 }}"), after: config("guest={{ randAlphaNum 12 }}", "admin={{ randAlphaNum 12 }}"), find: `admin=\w+`,
+			before: config("admin={{ randAlphaNum 12 }}"),
+			after:  config("guest={{ randAlphaNum 12 }}", "admin={{ randAlphaNum 12 }}"), find: `admin=\w+`,
 		},
 		"a longer password": {before: secret("a: x{{ randAlphaNum 12 }}"), after: secret("a: x{{ randAlphaNum 32 }}")},
-		"a renamed object":  {before: secret("a: x{{ uuidv4 }}"), after: strings.Replace(secret("a: x{{ uuidv4 }}"), "name: s", "name: t", 1)},
-		"off and on again":  {before: secret("a: x{{ uuidv4 }}"), between: secret("b: plain"), after: secret("a: x{{ uuidv4 }}")},
+		"a renamed object":  {before: one, after: strings.Replace(one, "name: s", "name: t", 1)},
+		"off and on again":  {before: one, between: secret("b: plain"), after: one},
 		"a longer loop": {
-			before: secret(`{{- range list "a" }}`, "{{ . }}: x{{ uuidv4 }}", "{{- end }}"), after: secret(`{{- range list "z" "a" }}`, "{{ . }}: x{{ uuidv4 }}", "{{- end }}"),
+			before: secret(`{{- range list "a" }}`, "{{ . }}: x{{ uuidv4 }}", "{{- end }}"),
+			after:  secret(`{{- range list "z" "a" }}`, "{{ . }}: x{{ uuidv4 }}", "{{- end }}"),
 		},
 	} {
 		first := resolve(t, c.before, nil, nil)
@@ -131,7 +136,8 @@ func TestValuesFollowTheirMeaning(t *testing.T) {
 			last = resolve(t, c.between, last, nil)
 		}
 		pattern := regexp.MustCompile(c.find + `.*`)
-		if got, want := pattern.FindString(data(resolve(t, c.after, last, nil))["a"]), pattern.FindString(data(first)["a"]); got != want || want == "" {
+		got, want := pattern.FindString(data(resolve(t, c.after, last, nil))["a"]), pattern.FindString(data(first)["a"])
+		if got != want || want == "" {
 			t.Errorf("%s: %q became %q", name, want, got)
 		}
 	}
@@ -139,7 +145,8 @@ func TestValuesFollowTheirMeaning(t *testing.T) {
 
 func TestDerivedValuesFollowTheirInput(t *testing.T) {
 	template := func(password, host string) string {
-		return `{{ $ca := genCA "ca" 30 }}` + secret(`hash: {{ htpasswd "u" "`+password+`" | quote }}`, "ca: {{ $ca.Cert | quote }}",
+		return `{{ $ca := genCA "ca" 30 }}` + secret(`hash: {{ htpasswd "u" "`+password+`" | quote }}`,
+			"ca: {{ $ca.Cert | quote }}",
 			`cert: {{ (genSignedCert "c" nil (list "`+host+`") 30 $ca).Cert | quote }}`)
 	}
 	first := resolve(t, template("one", "a.example"), nil, nil)

@@ -81,7 +81,12 @@ func (v *survey) identify() {
 			v.names[at.object] = l.fill(func(int) string { return "*" })
 		}
 	}
+	byCall := groupBy(v.trial.draws, (*draw).lastCall)
 	for _, d := range v.trial.draws {
+		// A call of now gives one time for all turns. A chart may also draw in the first turn, and use the value in each.
+		if d.family() == clock || len(byCall[d.lastCall()]) == 1 && v.servesSeveralItems(d) {
+			d.origin.items = nil
+		}
 		d.identity = v.originID(d)
 	}
 	telling := map[*draw]map[spot]bool{}
@@ -102,6 +107,24 @@ func (v *survey) identify() {
 		d.identity.Namespaces = shortOrNone(strings.Join(slices.Sorted(maps.Keys(namespaces)), " "))
 		d.identity.Keys = shortOrNone(strings.Join(slices.Sorted(maps.Keys(keys)), " "))
 	}
+}
+
+// servesSeveralItems reports whether a draw lands under the name of its own item, and elsewhere under another's alone.
+func (v *survey) servesSeveralItems(d *draw) bool {
+	if len(d.origin.items) == 0 {
+		return false
+	}
+	own, forOwn, forOther := d.origin.items[len(d.origin.items)-1], false, false
+	for _, l := range d.landings {
+		before := v.view.text[l.spot][max(0, l.start-maxLabelBytes):l.start]
+		words := v.field(l.spot).words() + " " + wordsOf(lastLines(before, 1))
+		if own.isSpelledIn(words) {
+			forOwn = true
+		} else if !forOther {
+			forOther = slices.ContainsFunc(own.loop.items, func(it *item) bool { return it.isSpelledIn(words) })
+		}
+	}
+	return forOwn && forOther
 }
 
 func (v *survey) originID(d *draw) *identity {
@@ -152,7 +175,7 @@ func (v *survey) tellingSpots(d *draw) map[spot]bool {
 // identifyIn adds a field to the identity of each draw that it tells of. Only a draw's first landing there counts.
 func (v *survey) identifyIn(at spot, telling map[*draw]map[spot]bool) {
 	f, l := v.field(at), v.layouts[at]
-	fieldWords, digest := wordsOf(f.namespace+" "+f.name+" "+f.key()), f.digest()
+	fieldWords, digest := f.words(), f.digest()
 	ranks := map[string]int{}
 	for i, around := range l.surroundings() {
 		for _, d := range l.spans[i].draws {
@@ -183,7 +206,7 @@ func (v *survey) identifyIn(at spot, telling map[*draw]map[spot]bool) {
 func (d *draw) unspelledItems(words string) string {
 	var ids []string
 	for _, it := range d.origin.items {
-		if it.kind != counted && !slices.ContainsFunc(it.spellings, func(name string) bool { return hasWords(words, name) }) {
+		if it.kind != counted && !it.isSpelledIn(words) {
 			ids = append(ids, it.id())
 		}
 	}

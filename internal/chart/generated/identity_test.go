@@ -39,10 +39,15 @@ func TestAnItemKeepsItsValue(t *testing.T) {
 		},
 		"one of two maps with the same name in other namespaces, edited": {
 			each("{{ .namespace }}: {{ uuidv4 }}"),
-			"[{name: a, namespace: x}, {name: a, namespace: z}]", "[{name: a, namespace: x, size: 1}, {name: a, namespace: z}]", "x", "x",
+			"[{name: a, namespace: x}, {name: a, namespace: z}]",
+			"[{name: a, namespace: x, size: 1}, {name: a, namespace: z}]", "x", "x",
 		},
 		"one of two maps that share what the Secret is named": {
 			each(byPosition), "[{name: a, user: s}, {name: b, user: s}]", "[{name: b, user: s}, {name: a, user: s}]", "p0", "p1",
+		},
+		"a time for all items": {each(`{{ . }}: t{{ now | date "150405.000000000" }}`), "[a, b]", "[c, b]", "b", "b"},
+		"a value for all items that is drawn in the first turn": {
+			`{{ $p := "" }}` + each("{{ if not $p }}{{ $p = uuidv4 }}{{ end }}{{ . }}: {{ $p }}"), "[a, b]", "[c, b]", "b", "b",
 		},
 		"an item that is listed again": {each(byPosition), "[a]", "[a, a]", "p0", "p0"},
 		"an edited template in a list": {
@@ -52,7 +57,8 @@ func TestAnItemKeepsItsValue(t *testing.T) {
 			secret("{{- range $i := until (len .Values.users) }}", byPosition, "{{- end }}"), "[a]", "[b, a]", "p0", "p1",
 		},
 		"an item that is drawn itself": {
-			secret("{{- range $i, $p := list (randAlphaNum 16) (randAlpha 9 | sha1sum) }}", byPosition, "{{- end }}"), "[]", "[]", "p1", "p1",
+			secret("{{- range $i, $p := list (randAlphaNum 16) (randAlpha 9 | sha1sum) }}", byPosition, "{{- end }}"),
+			"[]", "[]", "p1", "p1",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -75,10 +81,12 @@ func TestANewChartVersionKeepsItsFields(t *testing.T) {
 			"{{ $p := uuidv4 }}" + secret("a: {{ $p }}", "b: {{ $p }}"), secret("a: {{ uuidv4 }}", "b: {{ uuidv4 }}"),
 		},
 		"a loop is put around the calls": {
-			secret("a: {{ uuidv4 }}", "b: {{ uuidv4 }}"), secret(`{{- range list "b" "a" }}`, "{{ . }}: {{ uuidv4 }}", "{{- end }}"),
+			secret("a: {{ uuidv4 }}", "b: {{ uuidv4 }}"),
+			secret(`{{- range list "b" "a" }}`, "{{ . }}: {{ uuidv4 }}", "{{- end }}"),
 		},
 		"the call moves into a helper that is called twice": {
-			secret("a: x{{ randAlphaNum 14 }}-{{ randAlphaNum 14 }}"), helper + secret(`a: x{{ include "helper" . }}-{{ include "helper" . }}`),
+			secret("a: x{{ randAlphaNum 14 }}-{{ randAlphaNum 14 }}"),
+			helper + secret(`a: x{{ include "helper" . }}-{{ include "helper" . }}`),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -120,7 +128,8 @@ func TestADoubtIsForTheUserToDecide(t *testing.T) {
 	before := r.apply(parse(t, "users: [{size: 1}, {size: 2}]"))
 	edited := parse(t, "users: [{size: 1}, {size: 3}]")
 	err := r.try(edited, nil)
-	if !isDoubt(err) || !strings.Contains(err.Error(), "Secret s, key p1") || !strings.Contains(err.Error(), "opwright.io/redraw: s/p1") {
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	if !isDoubt(err) || !says("Secret s, key p1") || !says("opwright.io/redraw: s/p1") {
 		t.Fatalf("an item that was either edited or replaced gives %v", err)
 	}
 	r.redraw = []string{"s/p0", "s/p1"}
@@ -137,7 +146,9 @@ func TestTheseAreInDoubt(t *testing.T) {
 		"two draws become one": {
 			secret("a: {{ uuidv4 }}", "b: {{ uuidv4 }}"), "{{ $p := uuidv4 }}" + secret("a: {{ $p }}", "b: {{ $p }}"),
 		},
-		"a value without a label gets a twin":  {secret("a: {{ randAlpha 9 }}.{{ randAlpha 9 }}"), secret("a: {{ uuidv4 }}.{{ uuidv4 }}.{{ uuidv4 }}")},
+		"a value without a label gets a twin": {
+			secret("a: {{ randAlpha 9 }}.{{ randAlpha 9 }}"), secret("a: {{ uuidv4 }}.{{ uuidv4 }}.{{ uuidv4 }}"),
+		},
 		"a value for all is drawn for another": {shared + secret("a: {{ $p }}"), shared + secret("a: {{ $p }}")},
 	} {
 		r := newRelease(t, single(versions[0]))
@@ -152,7 +163,8 @@ func TestTheseAreInDoubt(t *testing.T) {
 func TestDrawnNamesEachFieldWithANewValue(t *testing.T) {
 	r := newRelease(t, single(secret("old: {{ uuidv4 }}")))
 	r.apply(nil)
-	r.load(single("{{ $p := uuidv4 }}{{ $unused := uuidv4 }}" + secret("old: {{ uuidv4 }}", "b: {{ $p }}", "a: x{{ sha1sum $p }}")))
+	r.load(single("{{ $p := uuidv4 }}{{ $unused := uuidv4 }}" +
+		secret("old: {{ uuidv4 }}", "b: {{ $p }}", "a: x{{ sha1sum $p }}")))
 	r.apply(nil)
 	equal(t, "the fields drawn anew", strings.Join(r.last.Drawn, "; "), "Secret s, key a; Secret s, key b")
 }
@@ -172,8 +184,9 @@ func TestStoredIdentitiesDoNotChange(t *testing.T) {
 	r.apply(parse(t, "users: [{name: '<a&b>', ratio: 0.25, large: 1e21}]"))
 	stored, err := json.Marshal(r.memory.Entries[0].Identity)
 	r.must(err)
-	equal(t, "the identity", string(stored), `{"file":"pCpluPqd","calls":"YJjx-Ke6 COp7QHd3","len":"wEg2Oka2","items":"nHfF30ebZ",`+
-		`"content":"9G5mL01n","keys":"1SbqvhIr","at":[{"f":"Ey8-yAzz","l":"yGh6CKpd","c":"vnNf31cE"}]}`)
+	equal(t, "the identity", string(stored),
+		`{"file":"pCpluPqd","calls":"YJjx-Ke6 COp7QHd3","len":"wEg2Oka2","items":"nHfF30ebZ",`+
+			`"content":"9G5mL01n","keys":"1SbqvhIr","at":[{"f":"Ey8-yAzz","l":"yGh6CKpd","c":"vnNf31cE"}]}`)
 }
 
 func TestLifetimes(t *testing.T) {

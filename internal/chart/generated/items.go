@@ -96,6 +96,10 @@ func (it *item) id() string {
 	return string(it.kind) + short(it.name)
 }
 
+func (it *item) isSpelledIn(words string) bool {
+	return slices.ContainsFunc(it.spellings, func(name string) bool { return hasWords(words, name) })
+}
+
 func (l *loop) describe() (items []*item) {
 	switch l.over.Kind() {
 	case reflect.Map:

@@ -197,7 +197,8 @@ func (s scenario) smaller() (all []scenario) {
 	}
 	for i, old := range s.Credentials {
 		simpler := slices.Repeat([]credential{old}, 5)
-		simpler[0].Transform, simpler[1].Via, simpler[2].Copy, simpler[3].TwoParts, simpler[4].InSubchart = "", "inline", "", false, false
+		simpler[0].Transform, simpler[1].Via, simpler[2].Copy = "", "inline", ""
+		simpler[3].TwoParts, simpler[4].InSubchart = false, false
 		for _, next := range simpler {
 			if next != old {
 				all = append(all, scenario{slices.Replace(slices.Clone(s.Credentials), i, i+1, next), s.Steps})

@@ -27,12 +27,15 @@ type credential struct {
 
 var (
 	functions  = []string{"randAlphaNum", "randAlphaNum", "randAlpha", "uuidv4", "short"}
-	transforms = []string{"", "", "", "| lower", "| upper", "| b64enc", "| sha256sum", "| sha256sum | trunc 14", "| lower | trunc 11", "| b32enc", "| sha1sum | upper"}
-	vias       = []string{"inline", "inline", "variable", "helper", "shared helper", "tpl"}
-	loops      = []string{"", "", "list", "map", "maps", "nested", "index", "count", "namespaces"}
-	layouts    = []string{"key", "key", "secret", "lines", "json", "records", "position"}
-	copies     = []string{"", "", "url", "base64"}
-	people     = []string{"admin", "bob", "carol", "dave", "eve", "guest", "bob-2", "ops"}
+	transforms = []string{
+		"", "", "", "| lower", "| upper", "| b64enc", "| sha256sum", "| sha256sum | trunc 14", "| lower | trunc 11",
+		"| b32enc", "| sha1sum | upper",
+	}
+	vias    = []string{"inline", "inline", "variable", "helper", "shared helper", "tpl"}
+	loops   = []string{"", "", "list", "map", "maps", "nested", "index", "count", "namespaces"}
+	layouts = []string{"key", "key", "secret", "lines", "json", "records", "position"}
+	copies  = []string{"", "", "url", "base64"}
+	people  = []string{"admin", "bob", "carol", "dave", "eve", "guest", "bob-2", "ops"}
 )
 
 func pick[T any](r *rand.Rand, all []T) T { return all[r.IntN(len(all))] }
@@ -95,13 +98,14 @@ func (w *world) values() values {
 func (w *world) files() files {
 	source := files{
 		"Chart.yaml": `{apiVersion: v2, name: c, version: 1.0.0, dependencies: [
-		  {name: db, version: 1.0.0, alias: blog, condition: blog.enabled}, {name: db, version: 1.0.0, alias: shop, condition: shop.enabled}]}`,
+  {name: db, version: 1.0.0, alias: blog, condition: blog.enabled},
+  {name: db, version: 1.0.0, alias: shop, condition: shop.enabled}]}`,
 		"charts/db/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0}",
 	}
-	source["Chart.yaml"] = strings.ReplaceAll(source["Chart.yaml"], "\t", " ")
 	for dir, inSubchart := range map[string]bool{"templates/": false, "charts/db/templates/": true} {
 		helpers := `{{ define "shared" }}{{ randAlphaNum . }}{{ end }}`
-		shared := "apiVersion: v1\nkind: Secret\nmetadata:\n  name: {{ $.Values.prefix }}-{{ $.Chart.Name }}\nstringData:\n  fixed: text\n"
+		shared := "apiVersion: v1\nkind: Secret\nmetadata:\n  name: {{ $.Values.prefix }}-{{ $.Chart.Name }}\n" +
+			"stringData:\n  fixed: text\n"
 		lines, others := "  lines: |\n    # generated\n", ""
 		for _, c := range w.credentials {
 			if c.InSubchart != inSubchart {
@@ -192,7 +196,8 @@ func (c credential) template() string {
 		"lines":    `    ID-{{ WHO }}={{ VALUE }}`,
 		"json":     `    {{ dict "username" WHO "password" VALUE | toJson }}`,
 		"records":  "    - name: {{ WHO }}\n      role: {{ $.Values.host }}\n      password: {{ VALUE }}",
-		"secret": "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: {{ $.Values.prefix }}-{{ $.Chart.Name }}-ID-{{ WHO }}\n" +
+		"secret": "---\napiVersion: v1\nkind: Secret\nmetadata:\n" +
+			"  name: {{ $.Values.prefix }}-{{ $.Chart.Name }}-ID-{{ WHO }}\n" +
 			"stringData:\n  password: {{ VALUE | quote }}",
 	}[c.Layout]
 	if c.Loop == "namespaces" {
@@ -203,7 +208,8 @@ func (c credential) template() string {
 		"base64": "\n  ID-{{ WHO }}.copy: {{ print $.Values.host \":\" VALUE | b64enc }}",
 	}[c.Copy]
 	body = strings.NewReplacer("ID", fmt.Sprint("c", c.ID), "WHO", who, "VALUE", value).Replace(body)
-	return fmt.Sprintf("{{- if $.Values.on.c%d }}%s\n%s\n%s{{- end }}\n", c.ID, opening, body, strings.Repeat("{{- end }}", ends))
+	return fmt.Sprintf("{{- if $.Values.on.c%d }}%s\n%s\n%s{{- end }}\n",
+		c.ID, opening, body, strings.Repeat("{{- end }}", ends))
 }
 
 // owner is who a value belongs to.

@@ -44,11 +44,10 @@ func (c *piece) landAll(how evidence) {
 	}
 }
 
-// What is known of a byte of a field before a probe.
+// What is known of a byte of a field before a probe. Zero is nothing.
 const (
-	literalByte = iota
 	// otherByte is part of a value that is not being probed. It changes if that value is made from one that is.
-	otherByte
+	otherByte = iota + 1
 	// explainedByte is part of a value that is being probed, and was found there.
 	explainedByte
 )
@@ -109,7 +108,7 @@ func linePieces(ours, theirs string, known []byte) (pieces []*piece) {
 	return pieces
 }
 
-// trimmedPiece leaves out the unchanged parts of a path or URL. In base64, a slash is a character like any other.
+// trimmedPiece leaves out the unchanged parts of a path or URL. In base64, a slash is like any other character.
 func trimmedPiece(ours, theirs string, start, end int) *piece {
 	if decoded, _ := fromBase64(ours[start:end]); !isText(decoded) {
 		same := commonPrefix(ours[start:end], theirs[start:end])
@@ -118,6 +117,10 @@ func trimmedPiece(ours, theirs string, start, end int) *piece {
 		if slash := strings.IndexByte(ours[end-same:end], '/'); slash >= 0 {
 			end -= same - slash
 		}
+	}
+	// Padding belongs to the encoded value, since one of another length has other padding.
+	if rest := strings.TrimLeft(ours[end:], "="); rest == "" || !inWord(rest[0]) {
+		end = len(ours) - len(rest)
 	}
 	return &piece{start: start, end: end, column: start}
 }

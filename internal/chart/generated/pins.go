@@ -111,7 +111,8 @@ func (r *resolution) digestPins(t *trial) (pins []Pin) {
 		}
 	}
 	for _, shown := range slices.Sorted(maps.Keys(prior)) {
-		pins = append(pins, Pin{Digest: true, From: []byte(t.digests[shown]), To: []byte(prior[shown] + shown[len(prior[shown]):])})
+		to := prior[shown] + shown[len(prior[shown]):]
+		pins = append(pins, Pin{Digest: true, From: []byte(t.digests[shown]), To: []byte(to)})
 	}
 	return pins
 }
@@ -121,7 +122,8 @@ func (r *resolution) textPins(output *view) (lasting, current []Pin) {
 	differences, ours := r.differences(output)
 	inLines := map[spot]map[int]difference{}
 	for _, d := range differences {
-		isTime := slices.ContainsFunc(r.survey.layouts[d.spot].spans[d.index].draws, func(d *draw) bool { return d.family() == clock })
+		draws := r.survey.layouts[d.spot].spans[d.index].draws
+		isTime := slices.ContainsFunc(draws, func(d *draw) bool { return d.family() == clock })
 		// A short text or a time may be elsewhere by chance, so it is pinned with its line.
 		if d.lasts && len(d.ours) >= searchable && !isTime || strings.Contains(d.ours, "\n") {
 			pin := Pin{From: []byte(d.ours), To: []byte(d.theirs)}

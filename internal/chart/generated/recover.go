@@ -175,12 +175,22 @@ func (r *resolution) dropOthersValues(remembered map[spot][]reading) {
 	for at, readings := range r.prior.readings {
 		for i, theirs := range readings {
 			known := owners[foldCase(theirs.text)]
-			isOwn := func(d *draw) bool { return known[r.matcher.matched[d]] }
+			isOwn := func(d *draw) bool { return known[r.matcher.matched[d]] || r.mayInherit(d, known) }
 			if known != nil && !slices.ContainsFunc(r.survey.layouts[at].spans[i].draws, isOwn) {
 				readings[i] = reading{}
 			}
 		}
 	}
+}
+
+// mayInherit reports whether a text is the value of just one entry, which no draw took and which has the draw's owner.
+func (r *resolution) mayInherit(d *draw, owners map[*Entry]bool) bool {
+	for e := range owners {
+		id := e.Identity
+		sameOwner := id.Subchart == d.identity.Subchart && id.Namespaces == d.identity.Namespaces && id.Items == d.identity.Items
+		return len(owners) == 1 && sameOwner && !r.matcher.taken[e]
+	}
+	return false
 }
 
 // dropOthersFields forgets the readings of an item in a field that does not name it, if the memory says that the field

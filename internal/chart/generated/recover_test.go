@@ -10,8 +10,10 @@ import (
 
 func TestAnAdoptedValueAgreesInAllItsFields(t *testing.T) {
 	for _, expression := range []string{
-		"randAlphaNum 16", "randAlphaNum 16 | lower", "randAlpha 6 | upper", "randAlphaNum 20 | b64enc", "uuidv4 | replace `-` ``",
-		"randAlphaNum 32 | sha256sum | trunc 20", "randAlphaNum 32 | lower | trunc 10", "randInt 100000 999999 | toString", "randNumeric 10",
+		"randAlphaNum 16", "randAlphaNum 16 | lower", "randAlpha 6 | upper", "randAlphaNum 20 | b64enc",
+		"uuidv4 | replace `-` ``",
+		"randAlphaNum 32 | sha256sum | trunc 20", "randAlphaNum 32 | lower | trunc 10", "randInt 100000 999999 | toString",
+		"randNumeric 10",
 	} {
 		t.Run(expression, func(t *testing.T) {
 			r := newRelease(t, single("{{ $p := "+expression+" }}"+secret(
@@ -104,4 +106,16 @@ spec: {template: {metadata: {annotations: {at: {{ now | quote }}, roll: {{ randA
 	after := r.apply(nil)
 	equal(t, "the claim", after["PersistentVolumeClaim"], before["PersistentVolumeClaim"])
 	allDiffer(t, before["d@at"], after["d@at"], before["d@roll"], after["d@roll"])
+}
+
+func TestTheDeployedOutputConnectsWhatTheRulesCannot(t *testing.T) {
+	r := newRelease(t, single(secret("a: x{{ randAlpha 12 }}")))
+	before := r.apply(nil)["s/a"]
+	// The helm CLI has brought a chart with another call and another key, and has kept the value.
+	upgraded := newRelease(t, single(secret("b: "+before)))
+	upgraded.apply(nil)
+	r.last = upgraded.last
+	r.load(single(secret("b: x{{ randAlpha 20 }}")))
+	r.must(r.adopt(nil))
+	equal(t, "the value", r.fields()["s/b"], before)
 }

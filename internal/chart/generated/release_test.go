@@ -135,7 +135,8 @@ func (r *release) forget() { r.memory = generated.Memory{} }
 func (r *release) adopt(v values) error { return r.try(v, priorOf(r.last.Output)) }
 
 func priorOf(output *manifest.Output) *generated.Prior {
-	return &generated.Prior{Exact: true, Load: func([]*unstructured.Unstructured) (*manifest.Output, error) { return output, nil }}
+	load := func([]*unstructured.Unstructured) (*manifest.Output, error) { return output, nil }
+	return &generated.Prior{Exact: true, Load: load}
 }
 
 func isDoubt(err error) bool {

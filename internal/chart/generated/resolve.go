@@ -125,10 +125,11 @@ func (r *resolution) renderFinal() (*trial, error) {
 
 func (r *resolution) renderWithKnownValues() (*trial, error) {
 	r.fresh = map[*draw]bool{}
+	draws := r.survey.trial.draws
 	// An unused certificate stays a placeholder, since keys take long to make, unless a used one may be built from it.
-	needsKeys := slices.ContainsFunc(r.survey.trial.draws, func(d *draw) bool { return d.family() >= privateKey && d.lifetime != unused })
-	hasPartial := slices.ContainsFunc(r.survey.trial.draws, func(d *draw) bool { return isPartial(d, r.knownValue(d)) })
-	return r.survey.sites.try(r.survey.render, choices{pins: r.pins, allReal: needsKeys && !hasPartial, value: func(d *draw) value {
+	needsKeys := slices.ContainsFunc(draws, func(d *draw) bool { return d.family() >= privateKey && d.lifetime != unused })
+	hasPartial := slices.ContainsFunc(draws, func(d *draw) bool { return isPartial(d, r.knownValue(d)) })
+	choose := func(d *draw) value {
 		surveyed := r.survey.trial.byKey[d.key]
 		if v := r.knownValue(surveyed); v != nil && r.stillFits(v, surveyed, d) {
 			return v
@@ -144,7 +145,8 @@ func (r *resolution) renderWithKnownValues() (*trial, error) {
 		}
 		r.fresh[surveyed] = true
 		return r.made[id]
-	}})
+	}
+	return r.survey.sites.try(r.survey.render, choices{value: choose, pins: r.pins, allReal: needsKeys && !hasPartial})
 }
 
 // knownValue returns what was read or is remembered for a draw of the survey, or nil.

@@ -12,8 +12,10 @@ import (
 func TestTracedTemplatesRenderAsHelmDoes(t *testing.T) {
 	const helpers = `{{ define "x" }} <{{ tpl "{{ . }}" . }}> {{ end }}`
 	for _, source := range []string{
-		"a \n{{- range $i, $x := list 1 2 3 -}} \n {{ if eq $i 1 }}{{ continue }}{{ end }} {{- include `x` $x -}} {{ end -}} \n b",
-		`{{ range list 1 2 }}{{ template "x" . }}{{ break }}{{ end }}{{ range .Values.absent }}{{ else }}{{ include "x" 0 }}{{ end }}`,
+		"a \n{{- range $i, $x := list 1 2 3 -}} \n {{ if eq $i 1 }}{{ continue }}{{ end }}" +
+			" {{- include `x` $x -}} {{ end -}} \n b",
+		`{{ range list 1 2 }}{{ template "x" . }}{{ break }}{{ end }}`,
+		`{{ range .Values.absent }}{{ else }}{{ include "x" 0 }}{{ end }}`,
 		`{{ range 2 }}{{ range $k, $v := dict "b" 1 "a" 2 | }}{{ include "x" $k }}{{ end }}{{ end }}`,
 		`{{ range until (len (list 1 2)) }}{{ include "x" . }}{{ end }}{{ range "abc" | len }}{{ include "x" . }}{{ end }}`,
 		`{{ if false }}{{ else if include "x" 1 }}yes{{ end }}{{ block "b" 1 -}} {{ include "x" . }} {{- end }}`,

@@ -119,7 +119,8 @@ func (m *meter) look() {
 
 // stop leaves the goroutine. An error would be quoted again by each template on the stack.
 func (m *meter) stop(format string, limit ...any) {
-	m.refusal = fmt.Errorf("the render %s and was stopped near %s: look there for a loop or a recursion without end, and at the values that it uses",
+	m.refusal = fmt.Errorf("the render %s and was stopped near %s: look there for a loop or a recursion without end, "+
+		"and at the values that it uses",
 		fmt.Sprintf(format, limit...), m.where)
 	runtime.Goexit()
 }
@@ -151,7 +152,8 @@ func checkOutput(files Files) error {
 		}
 	}
 	if size > limits.RenderedBytes || lines > limits.RenderedLines {
-		return fmt.Errorf("the chart renders more than %d MiB or %d lines, most of it in %s: check the values that it uses, or split the chart",
+		return fmt.Errorf("the chart renders more than %d MiB or %d lines, most of it in %s: "+
+			"check the values that it uses, or split the chart",
 			limits.RenderedBytes>>20, limits.RenderedLines, largest)
 	}
 	return nil
