@@ -198,6 +198,9 @@ func (r *resolution) mayInherit(d *draw, owners map[*Entry]bool) bool {
 func (r *resolution) dropOthersFields() {
 	holders := groupBy(r.matcher.remembered(false, false), func(e occupant) string { return e.field.Field })
 	isOthers := func(d *draw, at spot) bool {
+		if len(d.origin.items) == 0 {
+			return false
+		}
 		i := slices.Index(d.spots, at)
 		if i < 0 || d.identity.Fields[i].Unspelled == "" || holders[d.identity.Fields[i].Field] == nil {
 			return false
