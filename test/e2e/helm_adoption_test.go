@@ -150,3 +150,20 @@ func TestHelmCLICanRollBackToItsOwnServerSideRevision(t *testing.T) {
 	w.helm("rollback", "a", "1")
 	w.is("ConfigMap a", ".data.greeting", "one")
 }
+
+func TestHelmAdoptionWithAnEditWaitingMovesNoPassword(t *testing.T) {
+	w := helmWorld(t, `
+apiVersion: v1
+kind: Secret
+metadata: {name: a}
+stringData:
+{{- range $i, $user := .Values.users }}
+  user-{{ $i }}: {{ $user }}
+  password-{{ $i }}: {{ randAlphaNum 16 }}
+{{- end }}`)
+	w.helm("install", "a", "chart", "--set=users={admin}")
+	admins := w.secret("a", "password-0")
+	w.install("{users: [guest, admin]}")
+	w.equal("the admin's password", w.secret("a", "password-1"), admins)
+	w.equal("whether the guest has it too", w.secret("a", "password-0") == admins, false)
+}

@@ -247,3 +247,15 @@ func TestHelmFailedRotationLeavesOnePassword(t *testing.T) {
 	w.equal("the rotated passwords", w.secret("db", "password"), w.secret("client", "password"))
 	w.equal("whether it was rotated", w.secret("db", "password") != password, true)
 }
+
+func TestHelmAsksWhereItCannotTellWhoseAValueIs(t *testing.T) {
+	w := helmWorld(t, `{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {keys: "{{ range .Values.shards }}{{ randAlphaNum 16 }} {{ end }}"}}`)
+	w.install("{shards: [{size: 1}]}")
+	keys := w.secret("a", "keys")
+	w.patch("Web a", "{spec: {shards: [{size: 2}]}}")
+	w.reports("Web a", "Irreconcilable=True", "opwright.io/redraw", "a/keys")
+	w.equal("the value in doubt", w.secret("a", "keys"), keys)
+	w.annotate("Web a", "opwright.io/redraw", "a/keys")
+	w.tells("ValueDrawn", "Secret a, key keys")
+	w.equal("whether it is new", w.secret("a", "keys") != keys, true)
+}

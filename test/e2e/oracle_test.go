@@ -280,6 +280,13 @@ func hasFailed(ready status.Condition) bool { return strings.HasSuffix(ready.Rea
 func (w *world) uninstall(refs []kube.Ref) (survivors []kube.Ref) {
 	w.delete("Web a")
 	w.goes("Web a")
+	// The hooks of earlier revisions are left to the garbage collector.
+	for _, ref := range refs {
+		w.until(ref.String()+" is collected", func() bool {
+			live, err := plane.Find(w.Context(), ref)
+			return err == nil && (live == nil || !isHook(live.Object) || len(live.GetOwnerReferences()) == 0)
+		})
+	}
 	for ref, object := range w.snapshot(refs) {
 		if object["terminating"] == nil {
 			survivors = append(survivors, ref)

@@ -40,6 +40,9 @@ type Entry struct {
 // IsZero reports whether nothing is remembered.
 func (m Memory) IsZero() bool { return len(m.Entries) == 0 && len(m.Pins) == 0 }
 
+// IsFormat1 reports whether the values are known only by their fields, and not yet by their owners.
+func (m Memory) IsFormat1() bool { return m.Format == 0 && !m.IsZero() }
+
 // RenewAt is when the first certificate in use is due, or zero.
 func (m Memory) RenewAt() (first time.Time) {
 	for _, e := range m.Entries {

@@ -94,7 +94,7 @@ func (m *merger) object(path string, before, want, live map[string]any) map[stri
 		if !m.builtIn || next[derived] == nil || !isUnset(want[derived]) || isOpenMap(path) {
 			continue
 		}
-		if !reflect.DeepEqual(next[source], live[source]) || before != nil && !reflect.DeepEqual(before[source], want[source]) {
+		if !reflect.DeepEqual(next[source], live[source]) || !reflect.DeepEqual(before[source], want[source]) {
 			delete(next, derived)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/opwright/opwright/internal/chart"
 	"github.com/opwright/opwright/internal/chart/generated"
 	"github.com/opwright/opwright/internal/chart/manifest"
+	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/helm/records"
 )
 
@@ -84,6 +85,18 @@ func (d *drafter) recoverState(current *revision, in *inputs) (state *records.St
 			err = failure
 		} else if state == nil || state.Inputs == otherInputs {
 			state = found
+		}
+	}
+	if cluster.IsTransient(err) {
+		return nil, err
+	}
+	// An edit is waiting, after which a field may be another owner's. The values that made the manifest say whose it is now.
+	if (state == nil || state.Inputs == otherInputs) && !chart.SameValues(in.values, current.Release.Config) {
+		asDeployed, failure := d.stateWith(current, in, current.values(), memory)
+		if cluster.IsTransient(failure) {
+			return nil, failure
+		} else if failure == nil {
+			state, asDeployed.Inputs = asDeployed, otherInputs
 		}
 	}
 	if state == nil {

@@ -8,6 +8,7 @@ import (
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/opwright/opwright/internal/chart"
 	"github.com/opwright/opwright/internal/chart/generated"
 	"github.com/opwright/opwright/internal/chart/manifest"
 	"github.com/opwright/opwright/internal/kube/cluster"
@@ -38,7 +39,15 @@ func (d *drafter) draft(in *inputs) (*revision, error) {
 	request := generated.Request{Memory: remembered.Memory}
 	if current != nil {
 		request.Deployed = current.output
-		return d.draftUpgrade(in, request)
+		drawn, err := d.identifyFormat1(in, current, &request)
+		if err != nil {
+			return nil, err
+		}
+		next, err := d.draftUpgrade(in, request)
+		if err == nil {
+			next.noteDrawn(drawn)
+		}
+		return next, err
 	}
 	request.Prior = d.livePrior()
 	number := k.latest + 1
@@ -67,6 +76,27 @@ func (d *drafter) remembered(latest, current *revision) (records.Generated, erro
 		return current.generated(), err
 	}
 	return *saved, nil
+}
+
+// identifyFormat1 finds the owners of values that format 1 remembered only by their fields. After an edit a field may be
+// another owner's, so the chart is first rendered with the deployed values. It returns the fields that this had to draw.
+func (d *drafter) identifyFormat1(in *inputs, current *revision, request *generated.Request) (drawn []string, err error) {
+	if !request.Memory.IsFormat1() || chart.SameValues(in.values, current.Release.Config) {
+		return nil, nil
+	}
+	g, err := newRendering(d.pass, in, current.values(), d.history.known.latest+1, false)
+	var result *generated.Result
+	if err == nil {
+		result, err = g.resolve(*request)
+	}
+	if cluster.IsTransient(err) {
+		return nil, err
+	} else if err != nil {
+		// A new version of the chart need not accept the old values. The fields are then all there is to go by.
+		return nil, nil
+	}
+	request.Memory = result.Memory
+	return result.Drawn, nil
 }
 
 func (d *drafter) draftUpgrade(in *inputs, request generated.Request) (*revision, error) {
@@ -99,7 +129,7 @@ func (d *drafter) draftUpgrade(in *inputs, request generated.Request) (*revision
 		return nil, err
 	}
 	next.State.Operation.Renewal = true
-	next.drawn = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.drawn, fresh.Drawn))))
+	next.noteDrawn(fresh.Drawn)
 	return next, nil
 }
 

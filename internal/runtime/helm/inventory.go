@@ -50,13 +50,13 @@ func (u *uninstaller) takeInventory() (*inventory, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if orphaned, err := u.wasOrphaned(cmp.Or(current, latest)); orphaned || err != nil {
-		return &inventory{untouchable: true}, err
-	}
 	if current == nil && p.wasDeployed() {
 		if current, err = u.renderAgain(); err != nil {
 			return nil, err
 		}
+	}
+	if orphaned, err := u.wasOrphaned(cmp.Or(current, latest)); orphaned || err != nil {
+		return &inventory{untouchable: true}, err
 	}
 	stock := &inventory{hooks: cmp.Or(current, &revision{output: &manifest.Output{}}), deployed: current.refs(), attempted: latest.refs()}
 	if last := u.backend.known; last != nil && last.owned {

@@ -102,8 +102,8 @@ func isCertain(err error, addsObjects bool) bool {
 	switch {
 	case err == nil:
 		return false
-	case cluster.IsDenial(err):
-		return !addsObjects
+	case cluster.IsDenial(err), apierrors.IsForbidden(err):
+		return !addsObjects && !strings.Contains(err.Error(), "exceeded quota") && !strings.Contains(err.Error(), "attempting to grant")
 	case apierrors.IsInvalid(err):
 		return !strings.Contains(err.Error(), "already allocated")
 	}

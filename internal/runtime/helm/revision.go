@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"k8s.io/apimachinery/pkg/util/json"
+
 	"github.com/opwright/opwright/internal/chart/manifest"
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/apply"
@@ -47,6 +49,18 @@ func (v *revision) state() records.State {
 func (v *revision) generated() records.Generated {
 	state := v.state()
 	return records.Generated{Memory: state.Memory, Rotation: state.Rotation}
+}
+
+// values are those that the revision was made with. Whole numbers are integers again, as they are in a resource.
+func (v *revision) values() (values map[string]any) {
+	// They came from JSON, so neither call can fail.
+	text, _ := json.Marshal(v.Release.Config)
+	_ = json.Unmarshal(text, &values)
+	return values
+}
+
+func (v *revision) noteDrawn(fields []string) {
+	v.drawn = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.drawn, fields))))
 }
 
 // resolveStored reads a stored revision's objects. They may be of API versions that are gone by now.
