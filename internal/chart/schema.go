@@ -13,8 +13,9 @@ import (
 	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	valuesutil "helm.sh/helm/v4/pkg/chart/common/util"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/opwright/opwright/internal/format/limits"
 )
 
 const schemaURL = "file:///values.schema.json"
@@ -70,7 +71,8 @@ func (s *schemas) compile(text []byte) (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiler, web := jsonschema.NewCompiler(), (*valuesutil.HTTPURLLoader)(&http.Client{Timeout: 15 * time.Second})
+	// Helm 4 no longer follows these references, since it runs strangers' charts. An operator runs its author's, and existing ones rely on them.
+	compiler, web := jsonschema.NewCompiler(), webLoader{&http.Client{Timeout: 15 * time.Second}}
 	compiler.UseLoader(jsonschema.SchemeURLLoader{"file": fileLoader{}, "http": web, "https": web, "urn": anything{}})
 	if err := compiler.AddResource(schemaURL, document); err != nil {
 		return nil, err
@@ -86,7 +88,21 @@ func (s *schemas) compile(text []byte) (*jsonschema.Schema, error) {
 	return schema, nil
 }
 
-// fileLoader reads file://./a/b.json from /a/b.json, as Helm does and images rely on.
+type webLoader struct{ client *http.Client }
+
+func (l webLoader) Load(url string) (any, error) {
+	reply, err := l.client.Get(url)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", url, reply.Status)
+	}
+	return jsonschema.UnmarshalJSON(http.MaxBytesReader(nil, reply.Body, limits.ChartBytes))
+}
+
+// fileLoader reads file://./a/b.json from /a/b.json, as Helm 3 does and images rely on.
 // Where that does not exist, as outside the image, the path means what it says.
 type fileLoader struct{ jsonschema.FileLoader }
 

@@ -96,6 +96,7 @@ func (t Tree) archive(into io.Writer) error {
 	return archive.Close()
 }
 
+// AppendLayers adds one layer for each tree.
 func AppendLayers(image v1.Image, trees []Tree) (v1.Image, error) {
 	layerType := types.OCILayer
 	if manifestType, _ := image.MediaType(); manifestType == types.DockerManifestSchema2 {

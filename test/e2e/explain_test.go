@@ -108,6 +108,14 @@ func TestHelmPlanShowsChangesAndWritesNothing(t *testing.T) {
 	w.history("a", "1 deployed")
 }
 
+func TestHelmPlanTakesAChartThatReachesOutsideItsNamespace(t *testing.T) {
+	w := helmWorld(t, `{{ if and .Values.outside (.Capabilities.APIVersions.Has "v1") }}`, outside, "{{ end }}")
+	w.install("{}")
+	w.write("cr.yaml", "{apiVersion: $GROUP/v1, kind: Web, metadata: {name: a}, spec: {outside: true}}")
+	user{w, w.account}.sees("plan -f cr.yaml", "2 to create")
+	w.is("Web a", ".metadata.annotations", "")
+}
+
 func TestAnsiblePlanForcesDryRuns(t *testing.T) {
 	w := ansibleWorld(t, greet)
 	w.install("{}").Kill()

@@ -68,7 +68,7 @@ func (w *world) intercept(wrote func(*http.Request)) {
 	proxy.ErrorHandler = func(reply http.ResponseWriter, _ *http.Request, _ error) { reply.WriteHeader(http.StatusBadGateway) }
 	proxy.ModifyResponse = func(reply *http.Response) error {
 		if reply.Request.Method != http.MethodGet && reply.StatusCode < 300 && !reply.Request.URL.Query().Has("dryRun") &&
-!strings.HasSuffix(reply.Request.URL.Path, "/events") {
+			!strings.HasSuffix(reply.Request.URL.Path, "/events") {
 			wrote(reply.Request)
 		}
 		return nil

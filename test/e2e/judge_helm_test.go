@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -199,9 +200,14 @@ func (j *judge) editAndAwaitRepair(seed uint64, objects map[string]object, want 
 		ref := editable[r.IntN(len(editable))]
 		live, err := plane.Find(j.w.Context(), ref)
 		j.w.must(err)
-		edit := handEdit(r, objects[ref.Name], live.Object)
+		path := handEdit(r, objects[ref.Name], live.Object)
 		_ = unstructured.SetNestedField(live.Object, "stays", "metadata", "annotations", "theirs")
-		if _, err := plane.With(cluster.WriteOptions{Strict: true}).Update(j.w.Context(), live); err != nil {
+		tried, err := plane.With(cluster.WriteOptions{Strict: true, DryRun: true}).Update(j.w.Context(), live)
+		// Where defaults put back a struct that was removed, nothing that the chart sets has been edited.
+		if err != nil || hasEntries(walkTo(tried.Object, path), walkTo(objects[ref.Name], path)) {
+			continue
+		}
+		if _, err := plane.Update(j.w.Context(), live); err != nil {
 			continue
 		}
 		_ = unstructured.SetNestedField(want[ref], "stays", "metadata", "annotations", "theirs")
@@ -211,7 +217,7 @@ func (j *judge) editAndAwaitRepair(seed uint64, objects map[string]object, want 
 			return len(found) == 0, nil
 		})
 		if err != nil {
-			return fmt.Errorf("after the edit of %s, %s:\n%s", ref, edit, describe(found))
+			return fmt.Errorf("after the edit of %s, which set %v to %v:\n%s", ref, path, walkTo(live.Object, path), describe(found))
 		}
 		break
 	}
@@ -220,8 +226,8 @@ func (j *judge) editAndAwaitRepair(seed uint64, objects map[string]object, want 
 
 const repairPatience = 15 * time.Second
 
-// handEdit changes live at a path that the chart sets, and says how.
-func handEdit(r *rand.Rand, chart, live object) string {
+// handEdit changes live at a path that the chart sets, and returns that path.
+func handEdit(r *rand.Rand, chart, live object) []any {
 	type place struct {
 		parent object
 		path   []any
@@ -259,7 +265,19 @@ func handEdit(r *rand.Rand, chart, live object) string {
 	if key == "valueFrom" {
 		p.parent["value"] = "by hand"
 	}
-	return fmt.Sprintf("which set %v to %v", p.path, p.parent[key])
+	return p.path
+}
+
+// hasEntries reports whether both are maps, and the first has all the entries of the second.
+func hasEntries(stored, set any) bool {
+	have, isStored := stored.(object)
+	want, isSet := set.(object)
+	for key := range want {
+		if !reflect.DeepEqual(have[key], want[key]) {
+			return false
+		}
+	}
+	return isStored && isSet
 }
 
 func walkTo(node any, path []any) any {

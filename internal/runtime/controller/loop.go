@@ -76,7 +76,7 @@ func (l *loop) watchNamespaces(ctx context.Context, namespaces []string) {
 		l.mirrors[namespace] = cluster.NewMirror(cluster.Hooks[resource]{
 			Reduce: l.reduce,
 			Keep: func(object *unstructured.Unstructured) bool {
-				return l.share == nil || l.share.has(kube.RefTo(object).Key())
+				return l.share.has(kube.RefTo(object).Key())
 			},
 			Changed: func(key types.NamespacedName, _, _ *resource) { l.observe(key) },
 			Health:  func() { l.checkHealth(ctx, l.mirrors[namespace]) },
@@ -159,7 +159,7 @@ func (l *loop) judge(key types.NamespacedName) {
 	mirror, t := l.mirror(key), l.tracked[key]
 	now := mirror.Get(key)
 	if t == nil {
-		if now == nil || !now.ours || l.share != nil && !l.share.has(key) {
+		if now == nil || !now.ours || !l.share.has(key) {
 			return
 		}
 		t = &tracked{}

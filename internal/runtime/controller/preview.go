@@ -5,6 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/opwright/opwright/internal/format/preview"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/kube/redact"
@@ -20,13 +22,14 @@ type Previewer interface {
 }
 
 // Preview makes one pass through a client whose writes the recorder turns into dry runs.
-func Preview(ctx context.Context, kind Kind, client *cluster.Client, resource *unstructured.Unstructured, recorder *dryrun.Recorder) preview.Plan {
+func Preview(ctx context.Context, kind Kind, client *cluster.Client, object *unstructured.Unstructured, recorder *dryrun.Recorder) preview.Plan {
 	l := &loop{Kind: kind, client: client, hub: dependents.NewHub(ctx, client, &health.Problems{}, false)}
-	l.watchNamespaces(ctx, []string{""})
+	// Nothing is scheduled, so the mirror only takes in the replies to the pass's own writes.
+	mirror := cluster.NewMirror(cluster.Hooks[resource]{Reduce: l.reduce, Changed: func(types.NamespacedName, *resource, *resource) {}})
 	p := &Pass{
-		Resource: resource, Owner: dependents.OwnerOf(resource), Causes: []journal.Cause{{Type: journal.Edited}}, Client: l.client, DryRun: true,
+		Resource: object, Owner: dependents.OwnerOf(object), Causes: []journal.Cause{{Type: journal.Edited}}, Client: l.client, DryRun: true,
 		Dependents: l.hub.NewSet(func(journal.Cause) {}), report: func(context.Context) error { return nil },
-		writer: &writer{loop: l, mirror: l.mirrors[""], latest: resource, seen: l.reduce(resource.DeepCopy())},
+		writer: &writer{loop: l, mirror: mirror, latest: object, seen: l.reduce(object.DeepCopy())},
 	}
 	defer p.Dependents.Close()
 	p.Dependents.Begin()
@@ -38,5 +41,5 @@ func Preview(ctx context.Context, kind Kind, client *cluster.Client, resource *u
 	for _, change := range p.changes {
 		notes = append(notes, change.Message)
 	}
-	return recorder.Plan(resource, notes, err, secrets)
+	return recorder.Plan(object, notes, err, secrets)
 }

@@ -58,7 +58,7 @@ func (a *applier) isCurrent(w write) (bool, error) {
 	}
 	before := w.earlier[0]
 	if slices.Equal(before.ideal, w.ideal) && len(before.drift(seen)) == 0 {
-		w.target.watched = before.watched
+		w.watched = before.watched
 		return true, nil
 	}
 	// An interrupted operation may have got this far already, or the one being undone may never have.
@@ -155,7 +155,8 @@ func (a *applier) change(w write, live *unstructured.Unstructured) (written, err
 		object, change.Want, change.Earlier = keeping, apply.Want(keeping), append(change.Earlier, w.wanted)
 	}
 	outcome, err := a.send(w, change, object, live)
-	if apierrors.IsInvalid(err) {
+	// The deletion of an object without the chart's label would not be noticed.
+	if apierrors.IsInvalid(err) && live.GetLabels()[chartLabel] == a.pass.marks.chart {
 		err = blockedError{[]kube.Ref{w.ref}, err}
 	}
 	if err != nil {
