@@ -101,3 +101,17 @@ func TestHelmForgetsHooksOutsideTheNamespaceOnceTheyAreGone(t *testing.T) {
 	w.change("a", "{greeting: three}")
 	w.is("Web a", `.metadata.annotations.opwright\.io/outside-v1`, `[{"apiVersion":"v1","kind":"ConfigMap","namespace":"default","name":"$NS-3"}]`)
 }
+
+func TestHelmUpdatesAHookObjectThatTheCLILeft(t *testing.T) {
+	w := helmWorld(t, `{apiVersion: v1, kind: ConfigMap, data: { {{ .Values.greeting }}: x },
+	  metadata: {name: hook, annotations: {helm.sh/hook: "pre-install,pre-upgrade", helm.sh/hook-delete-policy: hook-failed}}}`)
+	w.helm("install", "a", "chart")
+	w.install("{}")
+	w.change("a", "{greeting: two}")
+	w.is("ConfigMap hook", ".data", `{"two":"x"}`)
+
+	// This is how a restore leaves it.
+	w.patch("ConfigMap hook", "{metadata: {ownerReferences: null}}")
+	w.delete("Web a")
+	w.goes("Web a", "ConfigMap hook")
+}

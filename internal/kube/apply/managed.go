@@ -24,7 +24,8 @@ func WrittenBy(live *unstructured.Unstructured, managers ...string) (parts []*un
 	return parts
 }
 
-// extract reads a set of managed fields, in which f:NAME is a key of a map, k:{...} an item by its keys, and v:VALUE one by its value.
+// extract reads a set of managed fields, in which f:NAME is a key of a map, k:{...} an item by its keys, and v:VALUE
+// one by its value.
 func extract(live any, fields map[string]any) any {
 	if len(fields) == 0 {
 		return live

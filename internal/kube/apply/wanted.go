@@ -30,7 +30,8 @@ type Wanted struct {
 type omitted struct{ value any }
 
 // filledByOthers are the fields in which an empty value asks the cluster to choose one.
-var filledByOthers = sets.New("caBundle", "clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "nodeName", "nodePort", "volumeName")
+var filledByOthers = sets.New("caBundle", "clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "nodeName", "nodePort",
+	"volumeName")
 
 // Want reads what an object sets. A null sets nothing, and neither does the status.
 func Want(object *unstructured.Unstructured) *Wanted {
@@ -92,7 +93,8 @@ func foldStringData(object *unstructured.Unstructured) map[string]any {
 	return folded
 }
 
-// respell copies source, taking each scalar from stored where that has it. With typed, what stored lacks is what the server omits.
+// respell copies source, taking each scalar from stored where that has it.
+// With typed, what stored lacks is what the server omits.
 func respell(source, stored any, typed bool) any {
 	switch source := source.(type) {
 	case map[string]any:

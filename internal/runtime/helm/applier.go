@@ -147,7 +147,8 @@ func (a *applier) change(w write, live *unstructured.Unstructured) (written, err
 	// A keep policy that someone set by hand holds through every revision.
 	if isKept(live) && !chartKept {
 		keeping := w.rendered.DeepCopy()
-		_ = unstructured.SetNestedField(keeping.Object, live.GetAnnotations()[resourcePolicy], "metadata", "annotations", resourcePolicy)
+		_ = unstructured.SetNestedField(keeping.Object, live.GetAnnotations()[resourcePolicy], "metadata", "annotations",
+			resourcePolicy)
 		if err := a.pass.marks.markForRelease(keeping); err != nil {
 			return written{}, err
 		}

@@ -113,7 +113,8 @@ func (p *pass) checkResource() error {
 	case p.Owner.Namespace == "":
 		return fmt.Errorf("a release lives in its resource's namespace: give the CRD of %s `scope: Namespaced`", p.Owner.Kind)
 	case len(p.Owner.Name) > maxName:
-		return fmt.Errorf("the release name is invalid, it may have at most %d characters: create the resource under a shorter name", maxName)
+		return fmt.Errorf("the release name is invalid, it may have at most %d characters: create the resource under a shorter name",
+			maxName)
 	}
 	return nil
 }

@@ -47,7 +47,9 @@ type clusterFacts struct {
 // servesKindOf reports whether the kind of a group/version/Kind is served, in any version.
 func (f *clusterFacts) servesKindOf(api string) bool {
 	group, kind := api[:strings.IndexByte(api, '/')+1], api[strings.LastIndexByte(api, '/'):]
-	return slices.ContainsFunc(f.APIVersions, func(served string) bool { return strings.HasPrefix(served, group) && strings.HasSuffix(served, kind) })
+	return slices.ContainsFunc(f.APIVersions, func(served string) bool {
+		return strings.HasPrefix(served, group) && strings.HasSuffix(served, kind)
+	})
 }
 
 func (c *capabilities) subscribe(ctx context.Context, changed func()) {

@@ -85,7 +85,10 @@ func (c *converger) observe() (s situation, err error) {
 			return s, err
 		}
 	}
-	s.surroundingsChanged, err = changedSince(c.pass, k.basis.Surroundings)
+	// With other inputs, what the deployed revision read is of no interest, and failing to read it must not hold up a correction.
+	if s.inputs == k.basis.Inputs {
+		s.surroundingsChanged, err = changedSince(c.pass, k.basis.Surroundings)
+	}
 	return s, err
 }
 

@@ -105,7 +105,8 @@ func (o *operations) rollBack(failed *revision) error {
 	}
 	failure.RollBack = false
 	state.Memory, state.Failure, state.Lingering = failed.State.Memory, &failure, slices.Clone(failed.State.Lingering)
-	state.Operation, state.Prune = &records.Operation{From: failed.Release.Version}, distinct(failed.State.Prune, failed.State.Operation.Created)
+	state.Operation, state.Prune = &records.Operation{From: failed.Release.Version}, distinct(failed.State.Prune,
+		failed.State.Operation.Created)
 	next := &revision{Record: &records.Record{Release: &copied, Chart: good.Chart, State: &state}}
 	if err := next.resolveStored(o.pass); err != nil {
 		return err

@@ -32,7 +32,8 @@ type known struct {
 	// generated is the digest of the generated values that the next attempt starts from.
 	generated string
 
-	// inspected says that this process has been through the deployed objects. What is added to them after that is drift like any other.
+	// inspected says that this process has been through the deployed objects.
+	// What is added to them after that is drift like any other.
 	inspected bool
 
 	// The rest is the deployed revision's, and is set only while nothing is under way.
@@ -244,7 +245,9 @@ func (h *history) tidy() error {
 			v.Release.ApplyMethod = string(helmrelease.ApplyMethodClientSideApply)
 			return true
 		}
-		return v.State != nil && !slices.ContainsFunc(v.Meta.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == h.pass.Owner.UID })
+		return v.State != nil && !slices.ContainsFunc(v.Meta.OwnerReferences, func(o metav1.OwnerReference) bool {
+			return o.UID == h.pass.Owner.UID
+		})
 	})
 	if err != nil {
 		return err
@@ -259,7 +262,8 @@ func (h *history) tidy() error {
 	return err
 }
 
-// markClientSide has `helm rollback` to any earlier revision patch the objects. A server-side apply would conflict with our writes.
+// markClientSide has `helm rollback` to any earlier revision patch the objects.
+// A server-side apply would conflict with our writes.
 func (h *history) markClientSide() error {
 	return h.rewrite(func(entry records.Summary) bool { return entry.Revision < h.known.deployed }, func(v *revision) bool {
 		serverSide := v.Release.ApplyMethod == string(helmrelease.ApplyMethodServerSideApply)

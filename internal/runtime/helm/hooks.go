@@ -169,9 +169,9 @@ func (r *hookRunner) create(h *hook) (*unstructured.Unstructured, error) {
 // clearWay deals with an object of the hook's name from before this run. It returns it only if it is to stand for the hook.
 func (r *hookRunner) clearWay(h *hook, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	p := r.pass
-	replace := h.mayDelete(old) && (h.has(helmrelease.HookBeforeHookCreation) || h.runs() && p.marks.isOurs(old))
+	replace := h.mayDelete(old) && (h.has(helmrelease.HookBeforeHookCreation) || h.runs() && p.marks.mayReuseHook(old))
 	switch {
-	case !replace && (p.marks.isOurs(old) || h.ref.Kind == kube.CRDKind):
+	case !replace && (p.marks.mayReuseHook(old) || h.ref.Kind == kube.CRDKind):
 		return r.update(h.object, old, hookVersions(p, h.from, h.ref), h.strict)
 	case !replace:
 		return nil, errors.New("it exists already: delete it, or give the hook the delete policy before-hook-creation")
@@ -208,9 +208,10 @@ func (r *hookRunner) update(wanted, live *unstructured.Unstructured, earlier []*
 		wanted.SetOwnerReferences(slices.DeleteFunc(wanted.GetOwnerReferences(), p.Owner.Is))
 	}
 	client := p.Client.With(cluster.WriteOptions{Strict: strict})
-	outcome, err := apply.Change{Want: apply.Want(wanted), Earlier: earlier}.Send(live, func(patch []byte) (*unstructured.Unstructured, error) {
-		return client.Patch(p.ctx, kube.RefTo(live), types.MergePatchType, patch)
-	})
+	outcome, err := apply.Change{Want: apply.Want(wanted), Earlier: earlier}.Send(live,
+		func(patch []byte) (*unstructured.Unstructured, error) {
+			return client.Patch(p.ctx, kube.RefTo(live), types.MergePatchType, patch)
+		})
 	return outcome.Object, err
 }
 
@@ -240,7 +241,8 @@ func (r *hookRunner) await(h *hook, live *unstructured.Unstructured, since time.
 	}
 	limit = cmp.Or(p.Duration(hookTimeoutAnnotation, limit), limit)
 	if isDue(since.Add(limit)) {
-		return fmt.Errorf("timed out after %s waiting for the %s to %s: allow more with the annotation %s", limit, h, toDo, hookTimeoutAnnotation)
+		return fmt.Errorf("timed out after %s waiting for the %s to %s: allow more with the annotation %s",
+			limit, h, toDo, hookTimeoutAnnotation)
 	}
 	p.recheckAt(since.Add(limit))
 	if p.Dependents.Blind() {

@@ -145,7 +145,8 @@ func (u *uninstaller) renderAgain() (*revision, error) {
 
 func (u *uninstaller) usable(v *revision, err error) (*revision, error) {
 	if err != nil && !cluster.IsTransient(err) {
-		u.pass.Warn("UninstallDegraded", "Uninstalling by owner marks alone, with no hooks: %s", status.Shorten(u.pass.clean(err).Error()))
+		u.pass.Warn("UninstallDegraded", "Uninstalling by owner marks alone, with no hooks: %s",
+			status.Shorten(u.pass.clean(err).Error()))
 		return nil, nil
 	}
 	return v, err

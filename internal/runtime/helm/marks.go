@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
+
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/runtime/dependents"
 )
@@ -73,7 +75,8 @@ func (m marks) unmark(object *unstructured.Unstructured) {
 
 func (m marks) hasHelmMarks(live *unstructured.Unstructured) bool {
 	annotations := live.GetAnnotations()
-	return live.GetLabels()[managedByLabel] == "Helm" && annotations[releaseName] == m.owner.Name && annotations[releaseNamespace] == m.owner.Namespace
+	return live.GetLabels()[managedByLabel] == "Helm" && annotations[releaseName] == m.owner.Name &&
+		annotations[releaseNamespace] == m.owner.Namespace
 }
 
 // isOurs reports whether an object is the resource's, or its release's and nobody else's.
@@ -85,14 +88,31 @@ func (m marks) isOurs(live *unstructured.Unstructured) bool {
 // isClaimed reports whether an object has the marks of this very resource, which only the operator gives it.
 func (m marks) isClaimed(live *unstructured.Unstructured) bool {
 	claimed, _ := m.owner.Claim(live)
-	return claimed && !slices.ContainsFunc(live.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return m.owner.Is(o) && o.UID != m.owner.UID })
+	return claimed && !slices.ContainsFunc(live.GetOwnerReferences(), func(o metav1.OwnerReference) bool {
+		return m.owner.Is(o) && o.UID != m.owner.UID
+	})
+}
+
+// mayReuseHook reports whether a hook may write over an object that an earlier run left. Helm gives hooks
+// none of its marks, and a restore drops ours, so any hook object that is nobody else's will do.
+func (m marks) mayReuseHook(live *unstructured.Unstructured) bool {
+	_, other := m.owner.Claim(live)
+	return m.isOurs(live) || other == "" && live.GetAnnotations()[helmrelease.HookAnnotation] != ""
+}
+
+// isClaimedOrOwnHook also holds for a hook object that the operator made, and that a restore has left with no owner.
+func (m marks) isClaimedOrOwnHook(live *unstructured.Unstructured) bool {
+	_, other := m.owner.Claim(live)
+	return m.isClaimed(live) || other == "" && live.GetLabels()[chartLabel] == m.chart && live.GetAnnotations()[hookRunAnnotation] != ""
 }
 
 // checkClaim refuses an object that is someone else's. One that the release already had may have lost its marks.
 func (m marks) checkClaim(wanted, live *unstructured.Unstructured, had bool) error {
 	claimed, other := m.owner.Claim(live)
 	controller := metav1.GetControllerOf(live)
-	if controller != nil && slices.ContainsFunc(wanted.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == controller.UID }) {
+	if controller != nil && slices.ContainsFunc(wanted.GetOwnerReferences(), func(o metav1.OwnerReference) bool {
+		return o.UID == controller.UID
+	}) {
 		other = ""
 	}
 	ref, name, namespace := kube.RefTo(wanted), live.GetAnnotations()[releaseName], live.GetAnnotations()[releaseNamespace]

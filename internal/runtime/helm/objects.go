@@ -114,7 +114,8 @@ func (s *objectSet) applyBatch(batch []write) error {
 	return nil
 }
 
-// createNew creates the objects that neither the release nor the cluster has yet, without reading them first. It returns the others.
+// createNew creates the objects that neither the release nor the cluster has yet, without reading them first.
+// It returns the others.
 func (s *objectSet) createNew(batch []write) (existing []write, failure error) {
 	var missing []write
 	for _, w := range batch {

@@ -153,7 +153,8 @@ func (o *operations) runSteps(v *revision) error {
 	if err != nil {
 		return err
 	}
-	steps := slices.Concat(o.hooks.steps(v, objects.from, verb.pre, op.Token), []step{objects.apply}, o.hooks.steps(v, objects.from, verb.post, op.Token))
+	steps := slices.Concat(o.hooks.steps(v, objects.from, verb.pre, op.Token), []step{objects.apply},
+		o.hooks.steps(v, objects.from, verb.post, op.Token))
 	return walk(steps, &op.Done, func() error { return o.history.save(v) })
 }
 
@@ -196,7 +197,8 @@ func (o *operations) finish(v *revision) error {
 	return trimOutside(o.pass, outsideRefs(o.pass, v))
 }
 
-// prune deletes the objects that left the chart. It comes after the revision is deployed, since a rollback could not bring back their data.
+// prune deletes the objects that left the chart.
+// It comes after the revision is deployed, since a rollback could not bring back their data.
 func (o *operations) prune() error {
 	k := o.history.known
 	if !k.prunes {

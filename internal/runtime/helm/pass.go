@@ -59,7 +59,8 @@ func (p *pass) seen(ref kube.Ref) (*dependents.Object, error) {
 func (p *pass) place(object *unstructured.Unstructured) (kube.Ref, error) {
 	ref := kube.RefTo(object)
 	if ref.APIVersion == "" || ref.Kind == "" || ref.Name == "" {
-		return ref, fmt.Errorf("an object needs an apiVersion, a kind and a name, but has %q, %q and %q", ref.APIVersion, ref.Kind, ref.Name)
+		return ref, fmt.Errorf("an object needs an apiVersion, a kind and a name, but has %q, %q and %q",
+			ref.APIVersion, ref.Kind, ref.Name)
 	}
 	ref, err := p.Client.Locate(ref, p.Owner.Namespace)
 	object.SetNamespace(ref.Namespace)

@@ -47,7 +47,8 @@ type rendering struct {
 func newRendering(p *pass, in *inputs, values map[string]any, revision int, install bool) (g *rendering, err error) {
 	g = &rendering{
 		pass: p, in: in, found: map[kube.Ref][]*unstructured.Unstructured{}, facts: &clusterFacts{Capabilities: common.DefaultCapabilities},
-		options: common.ReleaseOptions{Name: p.Owner.Name, Namespace: p.Owner.Namespace, Revision: revision, IsInstall: install, IsUpgrade: !install},
+		options: common.ReleaseOptions{Name: p.Owner.Name, Namespace: p.Owner.Namespace, Revision: revision, IsInstall: install,
+			IsUpgrade: !install},
 	}
 	if in.readsCluster {
 		if g.facts, err = p.kind.capabilities.get(freshEnough); err != nil {
@@ -141,7 +142,9 @@ func (g *rendering) surroundings(output *manifest.Output) records.Surroundings {
 			own[ref.ID()] = true
 		}
 	}
-	for _, ref := range slices.SortedFunc(maps.Keys(g.found), func(a, b kube.Ref) int { return strings.Compare(a.String(), b.String()) }) {
+	for _, ref := range slices.SortedFunc(maps.Keys(g.found), func(a, b kube.Ref) int {
+		return strings.Compare(a.String(), b.String())
+	}) {
 		if !own[ref.ID()] {
 			var objects []*dependents.Object
 			for _, object := range g.found[ref] {
@@ -157,7 +160,8 @@ func lookupDigest(owner dependents.Owner, ref kube.Ref, objects []*dependents.Ob
 	for _, o := range objects {
 		own := o.Fields.Has(`metadata.annotations["`+releaseName+`"]`, owner.Name) &&
 			o.Fields.Has(`metadata.annotations["`+releaseNamespace+`"]`, owner.Namespace)
-		if ref.Name != "" || !own && !strings.HasPrefix(o.Key.Name, records.Prefix) && !strings.HasPrefix(o.Key.Name, records.GeneratedPrefix) {
+		if ref.Name != "" || !own && !strings.HasPrefix(o.Key.Name, records.Prefix) &&
+			!strings.HasPrefix(o.Key.Name, records.GeneratedPrefix) {
 			sum += xxhash.Sum64(fmt.Append(nil, o.Key, o.UID, o.Fields.Digest()))
 		}
 	}

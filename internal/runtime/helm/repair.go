@@ -45,7 +45,8 @@ func (w *watched) drift(seen *dependents.Object) []string {
 	return paths
 }
 
-// onlyPolls reports whether the pass is only to see to readiness. That must not turn into the drift repair that the user turned off.
+// onlyPolls reports whether the pass is only to see to readiness.
+// That must not turn into the drift repair that the user turned off.
 func (p *pass) onlyPolls() bool { return p.kind.feed.Unwatched && p.Only(journal.Recheck) }
 
 // repairer keeps the objects as the deployed revision has them.
@@ -154,7 +155,8 @@ func (r *repairer) storeDeviations() error {
 	k.inspected = true
 	// The record is loaded only in a pass that had something to repair.
 	current, now := r.history.loaded[k.deployed], deviations(k.objects)
-	if current == nil || current.State == nil || len(now)+len(current.State.Objects) == 0 || reflect.DeepEqual(now, current.State.Objects) {
+	if current == nil || current.State == nil || len(now)+len(current.State.Objects) == 0 ||
+		reflect.DeepEqual(now, current.State.Objects) {
 		return nil
 	}
 	current.State.Objects, current.State.Inherited = now, false

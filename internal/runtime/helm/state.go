@@ -109,7 +109,8 @@ func decide(s situation) decision {
 
 func (s situation) outOfDate() bool {
 	renewalDue := !s.basis.RenewAt.IsZero() && !s.now.Before(s.basis.RenewAt)
-	return !s.deployed || s.basis.Inputs != s.inputs || s.basis.Rotation != s.rotation || renewalDue || s.lingering || s.rendersDifferently
+	return !s.deployed || s.basis.Inputs != s.inputs || s.basis.Rotation != s.rotation || renewalDue || s.lingering ||
+		s.rendersDifferently
 }
 
 // retryAt is when the last failure may be tried again. It is zero if anything about that failure has changed.

@@ -50,7 +50,7 @@ func (u *uninstaller) uninstall() error {
 	if err := u.removeWithHooks(stock); err != nil {
 		return err
 	}
-	if _, err := u.removeAll(stock.last, p.marks.isClaimed); err != nil {
+	if _, err := u.removeAll(stock.last, p.marks.isClaimedOrOwnHook); err != nil {
 		return err
 	}
 	if err := u.history.store.DeleteGenerated(p.ctx); err != nil {
@@ -77,7 +77,8 @@ func (u *uninstaller) removeWithHooks(stock *inventory) error {
 	if p.Enabled(skipHooksAnnotation) {
 		return removeObjects()
 	}
-	if f := stock.failure; f != nil && f.Options == p.options() && !isDue(f.At.Add(controller.Backoff(firstReleaseRetry, attempts))) {
+	if f := stock.failure; f != nil && f.Options == p.options() &&
+		!isDue(f.At.Add(controller.Backoff(firstReleaseRetry, attempts))) {
 		return heldBack{f, f.At.Add(controller.Backoff(firstReleaseRetry, attempts))}
 	}
 	token := fmt.Sprintf("%.8s-%d", p.Owner.UID, attempts)

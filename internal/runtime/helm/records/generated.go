@@ -84,7 +84,8 @@ func (s Store) LoadGenerated(ctx context.Context) (*Generated, error) {
 	}
 	var saved Generated
 	if err := json.Unmarshal(secret.Data[generatedKey], &saved); err != nil {
-		return nil, fmt.Errorf("the generated values in Secret %s %w, restore or delete that Secret to go on: %w", secret.Name, ErrUnreadable, err)
+		return nil, fmt.Errorf("the generated values in Secret %s %w, restore or delete that Secret to go on: %w",
+			secret.Name, ErrUnreadable, err)
 	}
 	return &saved, nil
 }
