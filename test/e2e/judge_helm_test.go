@@ -34,23 +34,26 @@ type story struct {
 	Seed     uint64
 	Versions []map[string]object
 	// Mishap, if set, is an object that makes the last version fail. The one before it must then be in force.
-	Mishap object
-	Edit   bool
+	// One of the kind Chart is not an object, but the chart's Chart.yaml.
+	Mishap          object
+	Edit, TypedList bool
 }
 
 func newStory(seed uint64) story {
 	r := rand.New(rand.NewPCG(seed, 0))
-	s := story{Seed: seed, Edit: true}
+	s := story{Seed: seed, Edit: true, TypedList: seed%5 == 0}
 	for version := range 2 + r.IntN(3) {
 		s.Versions = append(s.Versions, chooser{seed: seed, version: version}.objects())
 	}
 	metadata := object{"name": "mishap"}
-	switch r.IntN(12) {
+	switch r.IntN(14) {
 	case 0:
 		s.Mishap = object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "dada": object{"a": "unknown field"}}
 	case 1:
 		s.Mishap = object{"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": object{"ports": list{object{"port": int64(99999)}}}}
-	case 2, 3:
+	case 2:
+		s.Mishap = object{"apiVersion": "v2", "kind": "Chart", "name": "web", "version": "1.0.0", "dependencies": list{object{"name": "db", "version": "1.0.0"}}}
+	case 3, 4:
 		metadata["annotations"] = object{"helm.sh/hook": "post-install,post-upgrade", "sandbox.opwright.io/simulate": "fail"}
 		s.Mishap = hookJob(metadata, "example.com/work:1")
 	}
@@ -82,6 +85,8 @@ func TestHelmMakesWhatHelmWould(t *testing.T) {
 type judge struct {
 	w    *world
 	helm *oracle
+	// typedList has the chart put one object into a list.
+	typedList bool
 }
 
 // errUnsound means that Helm refuses a case which was meant to be valid, as shrinking can bring about.
@@ -91,34 +96,34 @@ var errUnsound = errors.New("the case is unsound")
 func (j *judge) writeChart(version int, objects map[string]object) (values object) {
 	values = object{"version": int64(version)}
 	var template strings.Builder
+	metadata := []byte("{apiVersion: v2, name: web, version: 1.0.0}")
 	for _, name := range slices.Sorted(maps.Keys(objects)) {
 		var document any = objects[name]
-		switch name {
-		case "object-1":
+		switch {
+		case objects[name]["kind"] == "Chart":
+			metadata, _ = yaml.Marshal(document)
+			continue
+		case name == "object-1":
 			values["extra"] = document
 			template.WriteString("---\n{{ with .Values.extra }}{{ toYaml . }}{{ end }}\n")
 			continue
-		case "object-2":
+		// Helm reads the keep policy from the document, so it cannot see one within a list.
+		case name == "object-2" && j.typedList && !isKept(objects[name]):
 			item := maps.Clone(objects[name])
 			delete(item, "apiVersion")
 			delete(item, "kind")
 			document = object{"apiVersion": objects[name]["apiVersion"], "kind": fmt.Sprint(objects[name]["kind"], "List"), "items": list{item}}
-			// Helm reads the keep policy from the document, so it cannot see one within a list.
-			if isKept(objects[name]) {
-				document = objects[name]
-			}
 		}
 		text, err := yaml.Marshal(document)
 		j.w.must(err)
 		fmt.Fprintf(&template, "---\n%s", text)
 	}
-	if version == 0 {
-		j.w.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
-		j.w.must(os.MkdirAll(j.w.path("chart/templates"), 0o755))
+	j.w.must(os.MkdirAll(j.w.path("chart/templates"), 0o755))
+	// The operator may look at any moment. It must find neither half a file, nor a bad version's objects without its mishap.
+	for _, file := range [][2]string{{"chart/Chart.yaml", string(metadata)}, {"chart/templates/all.yaml", template.String()}} {
+		j.w.must(os.WriteFile(j.w.path("next.yaml"), []byte(file[1]), 0o644))
+		j.w.must(os.Rename(j.w.path("next.yaml"), j.w.path(file[0])))
 	}
-	// The operator may look at any moment, and must not find half a file.
-	j.w.must(os.WriteFile(j.w.path("next.yaml"), []byte(template.String()), 0o644))
-	j.w.must(os.Rename(j.w.path("next.yaml"), j.w.path("chart/templates/all.yaml")))
 	return values
 }
 
@@ -130,9 +135,11 @@ func isKept(o object) bool {
 func (j *judge) try(s story) (err error) {
 	w, last := j.w, len(s.Versions)-1
 	versions, inForce := slices.Clone(s.Versions), last
+	j.typedList = s.TypedList
 	if s.Mishap != nil {
 		versions[last], inForce = maps.Clone(versions[last]), last-1
 		versions[last]["mishap"] = s.Mishap
+		versions[last]["theirs"] = object{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": object{"name": "theirs"}, "spec": claim}
 		// Client-side, which a repeated variable calls for, Helm checks no field. So the mishap is put to it alone.
 		if _, _, err := j.helm.install(w.path("chart"), j.writeChart(0, map[string]object{"mishap": s.Mishap})); err == nil {
 			return fmt.Errorf("%w: Helm accepts the mishap", errUnsound)
@@ -150,7 +157,13 @@ func (j *judge) try(s story) (err error) {
 		}
 	}()
 	maps.DeleteFunc(want, func(ref kube.Ref, _ object) bool { return slices.Contains(loose, ref) })
+	var identities string
 	for i, objects := range versions {
+		if i > inForce {
+			w.claimForAdoption("theirs")
+			defer w.purge([]kube.Ref{w.ref("PersistentVolumeClaim theirs")})
+			identities = j.identities(versions[inForce])
+		}
 		ready, err := w.release(j.writeChart(i, objects))
 		if err != nil {
 			return err
@@ -158,6 +171,9 @@ func (j *judge) try(s story) (err error) {
 		if hasFailed(ready) != (i > inForce) {
 			return fmt.Errorf("version %d ended as %s: %s", i, ready.Reason, ready.Message)
 		}
+	}
+	if now := j.identities(versions[inForce]); s.Mishap != nil && now != identities {
+		return fmt.Errorf("the failure lost or replaced an object: there were %s, and there are %s", identities, now)
 	}
 	if found := want.differences(w.snapshot(refs)); len(found) > 0 {
 		return fmt.Errorf("after the upgrades:\n%s", describe(found))
@@ -171,6 +187,19 @@ func (j *judge) try(s story) (err error) {
 	return j.editAndAwaitRepair(s.Seed, versions[inForce], want, refs)
 }
 
+// identities has the UID of each ordinary object, and of the claim that was there before the version which fails.
+func (j *judge) identities(objects map[string]object) string {
+	uids := map[string]string{"theirs": j.w.field("PersistentVolumeClaim theirs", ".metadata.uid")}
+	for name, o := range objects {
+		ref := kube.RefTo(&unstructured.Unstructured{Object: o})
+		ref.Namespace = j.w.ns
+		if live, _ := plane.Find(j.w.Context(), ref); live != nil && !isHook(o) {
+			uids[name] = string(live.GetUID())
+		}
+	}
+	return fmt.Sprint(uids)
+}
+
 func isHookRef(ref kube.Ref) bool { return !strings.HasPrefix(ref.Name, "object-") }
 
 // refsOf names every object of any version. Loose ones differ from a fresh install by design:
@@ -178,6 +207,9 @@ func isHookRef(ref kube.Ref) bool { return !strings.HasPrefix(ref.Name, "object-
 func (j *judge) refsOf(versions []map[string]object, inForce int, failed bool) (refs, loose []kube.Ref) {
 	for _, objects := range versions {
 		for name, o := range objects {
+			if o["kind"] == "Chart" || name == "theirs" {
+				continue
+			}
 			ref, err := plane.Locate(kube.RefTo(&unstructured.Unstructured{Object: o}), j.w.ns)
 			j.w.must(err)
 			if isKept(o) && versions[inForce][name] == nil || failed && isHook(o) {

@@ -24,6 +24,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	helmchart "helm.sh/helm/v4/pkg/chart"
+
 	"github.com/opwright/opwright/internal/chart/manifest"
 	"github.com/opwright/opwright/internal/kit/sandbox"
 	"github.com/opwright/opwright/internal/kube"
@@ -62,6 +64,12 @@ func (o *oracle) install(chart string, values map[string]any) (objects snapshot,
 func (o *oracle) try(chart string, values map[string]any, serverSide bool) (objects snapshot, survivors []kube.Ref, refusal error) {
 	loaded, err := loader.Load(chart)
 	o.w.must(err)
+	// The helm command checks this before it runs the action.
+	accessor, err := helmchart.NewAccessor(loaded)
+	o.w.must(err)
+	if err := action.CheckDependencies(loaded, accessor.MetaDependencies()); err != nil {
+		return nil, nil, err
+	}
 	install := action.NewInstall(o.config)
 	install.ReleaseName, install.Namespace, install.ServerSideApply = "a", o.w.ns, serverSide
 	install.WaitStrategy, install.Timeout = helmkube.HookOnlyStrategy, patience
