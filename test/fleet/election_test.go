@@ -205,7 +205,9 @@ func (w *world) overlaps(shards int) (err error) {
 		case "leases":
 			holders[name] = e.User.Username
 		default:
-			name = strings.TrimPrefix(strings.TrimPrefix(name, "sh.helm.release.v1."), w.ns+"-")
+			for _, prefix := range []string{"sh.helm.release.v1.", "opwright.generated.v1.", w.ns + "-"} {
+				name = strings.TrimPrefix(name, prefix)
+			}
 			key := types.NamespacedName{Namespace: w.ns, Name: name[:strings.IndexAny(name+".", ".-")]}
 			holder := holders[fmt.Sprintf("%s-%d-shard-%d", w.ns, shards, election.ShardOf(key, shards))]
 			checked++

@@ -13,6 +13,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/helm/records"
@@ -45,10 +47,7 @@ func (o *operations) objectsOf(v *revision) (*objectSet, error) {
 	isRollback := v.Status() == common.StatusPendingRollback
 	inherited := v.State.Inherited || s.from.state().Inherited && !o.history.known.inspected
 	for _, t := range v.targets {
-		// A rollback goes back to what the cluster has accepted once, so it does not fail on an unknown field or a lost kind.
-		if isRollback && t.unserved {
-			continue
-		}
+		// A rollback goes back to what the cluster has accepted once, so it does not fail on an unknown field.
 		w := write{target: t, force: o.pass.Enabled(verbs[v.Status()].force), inherited: inherited, options: cluster.WriteOptions{Strict: !isRollback}}
 		for _, targets := range earlier {
 			if before := targets[t.ref.ID()]; before != nil {
@@ -77,11 +76,13 @@ func (s *objectSet) apply() error {
 			size++
 		}
 		err := s.applyBatch(rest[:size])
-		// A rollback restores all that it can.
+		rest = rest[size:]
+		// A rollback restores all that it can. An object whose kind the cluster has lost is left for repair to report.
 		if err != nil && (s.revision.Status() != common.StatusPendingRollback || isInterruption(err)) {
 			return err
+		} else if !meta.IsNoMatchError(err) {
+			faults = append(faults, err)
 		}
-		rest, faults = rest[size:], append(faults, err)
 	}
 	var objects []*watched
 	for _, t := range s.revision.targets {
