@@ -32,6 +32,11 @@ func TestBadScaffoldingInputWritesNothing(t *testing.T) {
 	a.isRefused("opwright create webhook --group demo --version v1 --kind Web --defaulting", "Go")
 }
 
+func TestAGoProjectAndItsDockerfileRequireTheSameGo(t *testing.T) {
+	t.Parallel()
+	newAuthor(t).run("opwright init --repo example.com/shop --fetch-deps=false && grep -x 'go 1.27.0' go.mod && grep 'BASE_IMAGE=golang:1.27' Dockerfile")
+}
+
 func TestInitBesideItsChart(t *testing.T) {
 	a := newAuthor(t)
 	a.run("mkdir shop && echo '{apiVersion: v2, name: shop, version: 1.0.0}' > shop/Chart.yaml && echo mine > notes.txt")

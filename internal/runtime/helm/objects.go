@@ -13,8 +13,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/helm/records"
@@ -77,10 +75,10 @@ func (s *objectSet) apply() error {
 		}
 		err := s.applyBatch(rest[:size])
 		rest = rest[size:]
-		// A rollback restores all that it can. An object whose kind the cluster has lost is left for repair to report.
+		// A rollback restores all that it can. An object whose kind or namespace is gone is left for repair to report.
 		if err != nil && (s.revision.Status() != common.StatusPendingRollback || isInterruption(err)) {
 			return err
-		} else if !meta.IsNoMatchError(err) {
+		} else if !cluster.IsGone(err) {
 			faults = append(faults, err)
 		}
 	}
