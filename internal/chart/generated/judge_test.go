@@ -237,3 +237,10 @@ func TestCredentialsNeverChangeMoveOrSplit(t *testing.T) {
 		t.Errorf("%d of %d revisions were in doubt", total.doubts, total.upgrades)
 	}
 }
+
+// The judge found this one: an adopted digest in upper case, with a copy in another field.
+func TestAnAdoptedDigestInUpperCaseDoesNotSplit(t *testing.T) {
+	if v := play(t, newScenario(5247)); v.fault != "" {
+		t.Errorf("%s: %s", v.fault, v.detail)
+	}
+}

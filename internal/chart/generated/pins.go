@@ -100,10 +100,12 @@ func (r *resolution) digestPins(t *trial) (pins []Pin) {
 	for _, d := range filter(differences, func(d difference) bool { return d.lasts }) {
 		ours, theirs := d.ours, d.theirs
 		for n := 0; n < maxEncodings && len(ours) == len(theirs); n++ {
-			for h := range sums.find(ours) {
-				length := commonPrefix(ours[h.start:], h.tag)
+			// A digest is in lower case, but the template may show it in upper.
+			lowerOurs, lowerTheirs := foldCase(ours), foldCase(theirs)
+			for h := range sums.find(lowerOurs) {
+				length := commonPrefix(lowerOurs[h.start:], h.tag)
 				if length > len(prior[h.tag]) {
-					prior[h.tag] = theirs[h.start : h.start+length]
+					prior[h.tag] = lowerTheirs[h.start : h.start+length]
 				}
 			}
 			ours, _ = fromBase64(ours)
