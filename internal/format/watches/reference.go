@@ -32,6 +32,7 @@ var Shared = []Key{
 	{"kind", Text, Needed, "The kind"},
 	{"selector", aSelect, "everything", "`matchLabels` and `matchExpressions` on the resource"},
 	{"reconcilePeriod", Time, "the flag", "Like `30s`. A resource's annotation outranks it"},
+	{"serviceAccount", Text, "the operator's own", "The [account](../security.md#a-service-account-for-each-tenant) of the resource's namespace that the work is done as"},
 	{"watchDependentResources", Switch, "`true`", "With `false`, only periodic passes notice drift"},
 }
 

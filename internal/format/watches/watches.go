@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Watch is the part of an entry that the loop needs.
@@ -19,6 +20,8 @@ type Watch struct {
 	Dependents bool
 	// Period is zero where the flag applies.
 	Period time.Duration
+	// ServiceAccount, if set, names the account in each resource's namespace whose rights the work is done with.
+	ServiceAccount string
 }
 
 // Entry is one item of the file, with the settings of one runtime.
@@ -76,6 +79,15 @@ func (w *Watch) keys() Keys {
 		"group": Into(&w.Group), "version": Into(&w.Version), "kind": Into(&w.Kind),
 		"watchDependentResources": Into(&w.Dependents),
 		"reconcilePeriod":         Duration(&w.Period),
+		"serviceAccount": func(v Value) error {
+			if err := Into(&w.ServiceAccount)(v); err != nil {
+				return err
+			}
+			if len(validation.IsDNS1123Subdomain(w.ServiceAccount)) > 0 {
+				return fmt.Errorf("%q cannot name a service account: give its name alone, with no namespace", w.ServiceAccount)
+			}
+			return nil
+		},
 		"selector": func(v Value) (err error) {
 			var selector metav1.LabelSelector
 			if err := v.Fields(Keys{"matchLabels": Into(&selector.MatchLabels), "matchExpressions": Into(&selector.MatchExpressions)}); err != nil {

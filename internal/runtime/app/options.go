@@ -24,7 +24,7 @@ const (
 
 type options struct {
 	watchesFile                                   string
-	period                                        time.Duration
+	period, minPeriod                             time.Duration
 	workers                                       int
 	metricsAddress                                string
 	metricsSecure                                 bool
@@ -45,6 +45,7 @@ var deprecated = map[string]string{"metrics-addr": "metrics-bind-address", "enab
 func (o *options) bind(flags *pflag.FlagSet, r Runtime) {
 	flags.StringVar(&o.watchesFile, "watches-file", "./watches.yaml", "file that lists the kinds to watch")
 	flags.DurationVar(&o.period, "reconcile-period", r.Period, "time between periodic passes over a resource, 0 for none")
+	flags.DurationVar(&o.minPeriod, "min-reconcile-period", time.Second, "shortest period that a resource's annotation may ask for")
 	flags.IntVar(&o.workers, "max-concurrent-reconciles", runtime.NumCPU(), "passes that may run at once for each kind")
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", r.MetricsAddress, "address of the metrics server, 0 for none")
 	flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "serve metrics over HTTPS")
@@ -80,6 +81,8 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 		return errors.New("--metrics-require-rbac would send tokens in clear: add --metrics-secure")
 	case o.period < 0:
 		return errors.New("--reconcile-period is negative: use 0 to turn periodic passes off")
+	case o.minPeriod < 0:
+		return errors.New("--min-reconcile-period is negative: use 0 to let resources ask for any period")
 	case o.shards < 0 || o.shards > maxShards:
 		return fmt.Errorf("--shards is %d: use 1 to %d, or 0 for no division", o.shards, maxShards)
 	}

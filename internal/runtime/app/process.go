@@ -51,7 +51,7 @@ func (r Runtime) run(o *options) error {
 	}
 	err = controller.AddLoops(ctx, mgr, kinds, controller.Options{
 		Client: client, Problems: problems, Namespaces: watchedNamespaces(),
-		Period: o.period, Workers: o.workers, Shards: o.shards, Election: o.election(client, problems),
+		Period: o.period, MinPeriod: o.minPeriod, Workers: o.workers, Shards: o.shards, Election: o.election(client, problems),
 	})
 	if err != nil {
 		return err

@@ -75,12 +75,15 @@ type Pass struct {
 	Client     *cluster.Client
 	Dependents *dependents.Set
 	Status     status.Update
+	// Account is the user that the backend must do its work as. It is empty where that is the operator itself.
+	Account string
 	// Deleted is closed if the resource's deletion begins, or ends, during the pass.
 	Deleted <-chan struct{}
 	// DryRun says that no write takes effect, so none must be waited for.
 	DryRun bool
 
 	report  func(context.Context) error
+	yield   func()
 	changes []journal.Change
 	writer  *writer
 }
@@ -129,6 +132,9 @@ func (p *Pass) Duration(key string, otherwise time.Duration) time.Duration {
 
 // Report writes the status so far, for a pass that takes long.
 func (p *Pass) Report(ctx context.Context) error { return p.report(ctx) }
+
+// Yield frees the pass's worker for other resources. The pass goes on, so the backend must bound how many do this at once.
+func (p *Pass) Yield() { p.yield() }
 
 // Confirm asks the API server whether the resource is still wanted, and gives ErrGone if not. Its watch may be behind.
 func (p *Pass) Confirm(ctx context.Context) error {

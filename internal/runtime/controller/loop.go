@@ -20,6 +20,7 @@ import (
 	"github.com/opwright/opwright/internal/runtime/dependents"
 	"github.com/opwright/opwright/internal/runtime/health"
 	"github.com/opwright/opwright/internal/runtime/journal"
+	"slices"
 )
 
 // loop watches the resources of one kind, and decides when each gets a pass.
@@ -27,6 +28,7 @@ type loop struct {
 	Kind
 	// Entries for other versions of the kind show the same objects. These are their selectors, by their place in watches.yaml.
 	earlier, later []labels.Selector
+	minPeriod      time.Duration
 	client         *cluster.Client
 	hub            *dependents.Hub
 	share          *share
@@ -205,11 +207,12 @@ func (l *loop) request(key types.NamespacedName, cause journal.Cause) {
 }
 
 // begin takes the causes that have gathered. With none, there is nothing to do.
+// If a pass that has yielded is still running, they are left for when it ends.
 func (l *loop) begin(key types.NamespacedName, admitted bool, tellDeleted func()) (t *tracked, now *resource, causes []journal.Cause) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.schedule.started(key)
-	if t = l.tracked[key]; !admitted || t == nil || len(t.causes) == 0 {
+	if t = l.tracked[key]; !admitted || t == nil || len(t.causes) == 0 || t.tellDeleted != nil {
 		return nil, nil, nil
 	}
 	if t.timer != nil {
@@ -228,6 +231,9 @@ func (l *loop) end(key types.NamespacedName, t *tracked, seen *resource, next al
 		delete(l.tracked, key)
 	} else if next.after > 0 {
 		t.timer = time.AfterFunc(next.after, func() { l.wake(key, journal.Cause{Type: next.cause}) })
+	}
+	if t.session != nil && len(t.causes) > 0 {
+		l.schedule.add(key, slices.ContainsFunc(t.causes, journal.Cause.Urgent))
 	}
 	l.judge(key)
 }

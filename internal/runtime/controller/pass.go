@@ -35,8 +35,35 @@ const (
 )
 
 // Reconcile runs one pass. The error it returns is only for controller-runtime's log and metrics: the loop retries by itself.
-func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
-	key := request.NamespacedName
+// It returns early from a pass that yields, which then goes on beside the workers.
+func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	ended, yielded := make(chan error), make(chan struct{})
+	go func() {
+		err := l.pass(ctx, request.NamespacedName, sync.OnceFunc(func() { close(yielded) }))
+		select {
+		case ended <- err:
+		case <-yielded:
+			if err != nil {
+				logr.FromContextOrDiscard(ctx).Error(err, "Reconciler error")
+			}
+		}
+	}()
+	result := reconcile.Result{Priority: new(routinePriority)}
+	select {
+	case err := <-ended:
+		return result, err
+	case <-yielded:
+		return result, nil
+	}
+}
+
+func (l *loop) pass(ctx context.Context, key types.NamespacedName, yield func()) (err error) {
+	// A panic on this goroutine would end the process.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = panicked(ctx, cause)
+		}
+	}()
 	deleted := make(chan struct{})
 	term := l.share.enter(key)
 	if term != nil {
@@ -45,24 +72,24 @@ func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (result
 	}
 	t, seen, causes := l.begin(key, term != nil, sync.OnceFunc(func() { close(deleted) }))
 	if t == nil {
-		return result, nil
+		return nil
 	}
 	var next alarm
 	defer func() { l.end(key, t, seen, next) }()
 	if l.renewSession(key, t, seen); t.session == nil {
-		return result, nil
+		return nil
 	}
 	object, err := seen.object()
 	if err != nil {
-		return result, err
+		return err
 	}
 	w := &writer{loop: l, mirror: l.mirror(key), latest: object, seen: seen}
 	next, err = l.run(ctx, t.session, &Pass{
 		Resource: object, Owner: dependents.OwnerOf(object), Causes: causes, Client: l.client, Dependents: t.dependents,
-		Deleted: deleted, writer: w,
+		Deleted: deleted, writer: w, yield: yield,
 	})
 	seen = w.seen
-	return reconcile.Result{Priority: new(routinePriority)}, err
+	return err
 }
 
 // renewSession forgets an object that is gone, replaced or no longer ours, and takes on a new one.
@@ -87,7 +114,7 @@ func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 	defer cancel()
 	p.report = func(ctx context.Context) error { return l.writeStatus(ctx, s, p) }
 	p.Status.Remove(badAnnotationCondition)
-	period := p.Duration(l.PeriodAnnotation, l.Period)
+	period := l.period(p)
 
 	s.dependents.Begin()
 	result := l.act(ctx, s, p)
@@ -104,7 +131,7 @@ func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 	if err := l.conclude(parent, s, p, result); err != nil && !errors.Is(err, ErrGone) {
 		result = Result{Reason: "StatusError", Err: errors.Join(result.Err, err)}
 	}
-	l.problems.Set(s, cluster.MissingPermission(result.Err))
+	l.problems.Set(s, p.OperatorLacks(result.Err))
 
 	s.describe(&entry, p, result)
 	next := s.follow(result)
@@ -162,11 +189,13 @@ func (l *loop) act(ctx context.Context, s *session, p *Pass) (result Result) {
 	defer func() {
 		// One resource must not take the others down, nor leave its own state half closed.
 		if cause := recover(); cause != nil {
-			logr.FromContextOrDiscard(ctx).Info("Panic", "stack", string(debug.Stack()))
 			s.backend = l.NewBackend()
-			result = Result{Reason: "InternalError", Err: fmt.Errorf("a fault in the operator, please report it with its log: %v", cause)}
+			result = Result{Reason: "InternalError", Err: panicked(ctx, cause)}
 		}
 	}()
+	if err := l.useAccount(p); err != nil {
+		return Result{Reason: "NoServiceAccount", Err: err}
+	}
 	switch {
 	case p.terminating() && l.holds(p.Resource):
 		return s.backend.Remove(ctx, p)
@@ -180,6 +209,23 @@ func (l *loop) act(ctx context.Context, s *session, p *Pass) (result Result) {
 		return Result{Err: ErrGone}
 	}
 	return s.backend.Converge(ctx, p)
+}
+
+func panicked(ctx context.Context, cause any) error {
+	logr.FromContextOrDiscard(ctx).Info("Panic", "stack", string(debug.Stack()))
+	return fmt.Errorf("a fault in the operator, please report it with its log: %v", cause)
+}
+
+// period is the one that the resource asks for. It may be shorter than the operator's own only down to a floor.
+func (l *loop) period(p *Pass) time.Duration {
+	asked, floor := p.Duration(l.PeriodAnnotation, l.Period), Sooner(l.minPeriod, l.Period)
+	if asked == 0 || asked >= floor || l.minPeriod == 0 {
+		return asked
+	}
+	p.Status.Set(status.True(badAnnotationCondition, "PeriodTooShort", fmt.Sprintf(
+		"the annotation %s asks for %s, but the period is %s: the operator's --min-reconcile-period allows no less",
+		l.PeriodAnnotation, asked, floor)))
+	return floor
 }
 
 func (p *Pass) terminating() bool { return p.Resource.GetDeletionTimestamp() != nil }

@@ -28,11 +28,14 @@ func Preview(ctx context.Context, kind Kind, client *cluster.Client, object *uns
 	mirror := cluster.NewMirror(cluster.Hooks[resource]{Reduce: l.reduce, Changed: func(types.NamespacedName, *resource, *resource) {}})
 	p := &Pass{
 		Resource: object, Owner: dependents.OwnerOf(object), Causes: []journal.Cause{{Type: journal.Edited}}, Client: l.client, DryRun: true,
-		Dependents: l.hub.NewSet(func(journal.Cause) {}), report: func(context.Context) error { return nil },
+		Dependents: l.hub.NewSet(func(journal.Cause) {}), report: func(context.Context) error { return nil }, yield: func() {},
 		writer: &writer{loop: l, mirror: mirror, latest: object, seen: l.reduce(object.DeepCopy())},
 	}
 	defer p.Dependents.Close()
 	p.Dependents.Begin()
+	if err := l.useAccount(p); err != nil {
+		return recorder.Plan(object, nil, err, nil)
+	}
 	if p.paused() {
 		p.Warn("", "It is paused: this happens only once the annotation %s is removed", PausedAnnotation)
 	}

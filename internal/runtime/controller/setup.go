@@ -34,7 +34,9 @@ type Options struct {
 	// Period and Workers are for a kind that sets none of its own.
 	Period  time.Duration
 	Workers int
-	Shards  int
+	// MinPeriod is the shortest period that a resource may ask for.
+	MinPeriod time.Duration
+	Shards    int
 	// Election is nil where this replica is the only one.
 	Election *election.Election
 }
@@ -57,7 +59,7 @@ func AddLoops(ctx context.Context, mgr manager.Manager, kinds []Kind, o Options)
 		if kind.FewEvents {
 			l.journal.MayRecord = journal.Permitted(client.Typed)
 		}
-		l.Period = cmp.Or(l.Period, o.Period)
+		l.Period, l.minPeriod = cmp.Or(l.Period, o.Period), o.MinPeriod
 		l.earlier, l.later = selectorsFor(kind, kinds[:i]), selectorsFor(kind, kinds[i+1:])
 		l.watchNamespaces(ctx, namespaces)
 		const never = 24 * time.Hour // the loop's own retry always comes first

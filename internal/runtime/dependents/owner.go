@@ -69,7 +69,9 @@ func (o Owner) Annotate(object metav1.Object) {
 // Claim reports whether an object is marked as o's and, if not, names the resource whose it is, if any.
 func (o Owner) Claim(object metav1.Object) (ours bool, other string) {
 	references, annotations := object.GetOwnerReferences(), object.GetAnnotations()
-	if slices.ContainsFunc(references, o.Is) {
+	// A reference has no namespace. One on an object elsewhere names a resource of that namespace, which may have o's name.
+	isNear := o.Namespace == "" || o.Namespace == object.GetNamespace()
+	if slices.ContainsFunc(references, func(r metav1.OwnerReference) bool { return o.Is(r) && (isNear || r.UID == o.UID) }) {
 		return true, ""
 	}
 	if name, kind := annotations[PrimaryResource], annotations[PrimaryResourceType]; name != "" {
