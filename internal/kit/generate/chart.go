@@ -27,8 +27,9 @@ func implyFromChart(path string) (implied, error) {
 	if found.spec, err = fromJSONSchema(loaded.Schema, loaded.Values); err != nil {
 		return found, fmt.Errorf("%s: values.schema.json: %w", path, err)
 	}
-	found.needs.add("", "secrets", "get", "list", "watch", "create", "update", "delete")
-	found.needs.add("", "events", "create")
+	if found.grants, err = grantsOfChart(path); err != nil {
+		return found, fmt.Errorf("reading the roles of the chart %s: %w", path, err)
+	}
 	if len(loaded.CRDObjects()) > 0 {
 		found.needs.add("apiextensions.k8s.io", "customresourcedefinitions", "get", "create")
 	}

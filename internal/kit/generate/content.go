@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
 	"sigs.k8s.io/yaml"
 
@@ -38,8 +40,9 @@ func Fence(api resource.Resource) (begin, end string) {
 
 // implied is what a chart or a role says of one version of its API.
 type implied struct {
-	spec  object
-	needs needs
+	spec   object
+	needs  needs
+	grants *grants
 }
 
 // contentManifests touches only what is marked as generated, so it changes nothing in a project of Operator SDK's.
@@ -66,7 +69,7 @@ func contentManifests(p *project.Project, change fsutil.Change) error {
 			continue
 		}
 		var versions []any
-		all := needs{}
+		all, granted := needs{}, coverage{needs: needs{}}
 		for _, version := range slices.DeleteFunc(slices.Clone(apis), func(other resource.Resource) bool { return !sameKind(other) }) {
 			found, err := imply(p.Kind(), version, entries)
 			if err != nil {
@@ -74,6 +77,11 @@ func contentManifests(p *project.Project, change fsutil.Change) error {
 			}
 			versions = append(versions, crdVersion(version, found.spec, len(versions) == 0))
 			all.merge(found.needs)
+			found.grants.cover(&granted)
+		}
+		all.merge(granted.needs)
+		if isFenced(api) {
+			fmt.Fprint(os.Stderr, granted.warning(api.Kind))
 		}
 		if err := errors.Join(planCRD(change, api, versions), planRules(change, api, all)); err != nil {
 			return err
@@ -84,30 +92,58 @@ func contentManifests(p *project.Project, change fsutil.Change) error {
 
 func isMarked(api resource.Resource) bool {
 	crd, _ := os.ReadFile(CRDFile(api))
+	return bytes.Contains(crd, []byte(CRDHeader)) || isFenced(api)
+}
+
+func isFenced(api resource.Resource) bool {
 	role, _ := os.ReadFile(RoleFile)
 	begin, _ := Fence(api)
-	return bytes.Contains(crd, []byte(CRDHeader)) || bytes.Contains(role, []byte(begin))
+	return bytes.Contains(role, []byte(begin))
 }
 
 func imply(kind project.Kind, api resource.Resource, entries []watches.Entry[project.Content]) (found implied, err error) {
 	gvk := schema.GroupVersionKind{Group: api.QualifiedGroup(), Version: api.Version, Kind: api.Kind}
-	var content project.Content
+	var entry watches.Entry[project.Content]
 	if i := slices.IndexFunc(entries, func(e watches.Entry[project.Content]) bool { return e.GroupVersionKind == gvk }); i >= 0 {
-		content = entries[i].Settings
+		entry = entries[i]
 	}
-	found = implied{anyObject(), needs{}}
+	found = implied{anyObject(), needs{}, newGrants()}
 	if kind == project.Ansible {
-		found, err = implyFromRole(content, api.Kind)
-		found.needs.add(gvk.Group, api.Plural+"/status", "get", "patch")
-	} else if content.Chart != "" {
-		found, err = implyFromChart(content.Chart)
+		found, err = implyFromRole(entry.Settings, api.Kind)
+	} else if entry.Settings.Chart != "" {
+		found, err = implyFromChart(entry.Settings.Chart)
 	}
-	if err == nil {
-		found.needs.add(gvk.Group, api.Plural, "get", "list", "watch", "update")
-		found.needs.add(gvk.Group, api.Plural+"/status", "update")
-		found.needs.add(gvk.Group, api.Plural+"/finalizers", "update")
+	if err != nil {
+		return found, err
 	}
-	return found, err
+	if entry.ServiceAccount != "" {
+		found.delegateTo(entry.ServiceAccount)
+	}
+	found.needs.addRuntime(kind, api)
+	return found, nil
+}
+
+// delegateTo leaves the writes to an account in each resource's namespace. The operator still follows the objects itself.
+func (found *implied) delegateTo(account string) {
+	found.needs.keepOnly(reading)
+	// Only a run reads a subresource, such as a pod's log, and a get of pods/exec would even start a command.
+	maps.DeleteFunc(found.needs, func(t target, _ sets.Set[string]) bool { return strings.Contains(t.resource, "/") })
+	found.needs.addTarget(target{resource: "serviceaccounts", name: account}, "impersonate")
+	found.grants = newGrants()
+}
+
+// addRuntime adds what the operator does in its own name, whatever the chart or the role is.
+func (n needs) addRuntime(kind project.Kind, api resource.Resource) {
+	group := api.QualifiedGroup()
+	n.add(group, api.Plural, "get", "list", "watch", "update")
+	n.add(group, api.Plural+"/status", "update")
+	n.add(group, api.Plural+"/finalizers", "update")
+	if kind == project.Ansible {
+		n.add(group, api.Plural+"/status", "get", "patch")
+		return
+	}
+	n.add("", "secrets", "get", "list", "watch", "create", "update", "delete")
+	n.add("", "events", "create")
 }
 
 func crdVersion(api resource.Resource, spec object, storage bool) object {

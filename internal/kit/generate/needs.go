@@ -1,16 +1,14 @@
 package generate
 
 import (
+	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
 )
 
@@ -19,17 +17,31 @@ var (
 	managing = []string{"get", "list", "watch", "create", "update", "patch", "delete"}
 )
 
-// needs has the verbs that an operator uses on each resource.
-type needs map[schema.GroupResource]sets.Set[string]
+// target is what a verb applies to: a resource, one object of that resource if name is set, or else a URL.
+type target struct{ group, resource, name, url string }
 
-func (n needs) add(group, plural string, verbs ...string) {
-	key := schema.GroupResource{Group: group, Resource: plural}
-	n[key] = n[key].Union(sets.New(verbs...))
+// covers follows the API server's check against escalation.
+func (t target) covers(other target) bool {
+	if t.url != "" || other.url != "" {
+		prefix, isPattern := strings.CutSuffix(t.url, "*")
+		return other.url != "" && (t.url == other.url || isPattern && strings.HasPrefix(other.url, prefix))
+	}
+	return (t.group == rbacv1.APIGroupAll || t.group == other.group) &&
+		(t.resource == rbacv1.ResourceAll || t.resource == other.resource) && (t.name == "" || t.name == other.name)
 }
 
+// needs has the verbs that an operator must have on each target.
+type needs map[target]sets.Set[string]
+
+func (n needs) add(group, plural string, verbs ...string) {
+	n.addTarget(target{group: group, resource: plural}, verbs...)
+}
+
+func (n needs) addTarget(t target, verbs ...string) { n[t] = n[t].Union(sets.New(verbs...)) }
+
 func (n needs) merge(other needs) {
-	for key, verbs := range other {
-		n.add(key.Group, key.Resource, verbs.UnsortedList()...)
+	for t, verbs := range other {
+		n.addTarget(t, verbs.UnsortedList()...)
 	}
 }
 
@@ -40,84 +52,71 @@ func (n needs) addKind(kind schema.GroupKind, plurals map[schema.GroupKind]strin
 		plural = resource.RegularPlural(kind.Kind)
 	}
 	n.add(kind.Group, plural, verbs...)
-	// Kubernetes lets nobody grant what they do not hold, without these.
-	if kind.Group == rbacv1.GroupName && strings.HasSuffix(kind.Kind, "Role") && slices.Contains(verbs, "create") {
-		n.add(kind.Group, plural, "escalate", "bind")
+}
+
+// keepOnly takes away all other verbs.
+func (n needs) keepOnly(verbs []string) {
+	for t := range n {
+		n[t] = n[t].Intersection(sets.New(verbs...))
 	}
 }
 
-// rules has one for each group and set of verbs.
-func (n needs) rules() (rules []rbacv1.PolicyRule) {
-	byName := func(a, b schema.GroupResource) int {
-		return strings.Compare(a.Group+" "+a.Resource, b.Group+" "+b.Resource)
-	}
-	for _, key := range slices.SortedFunc(maps.Keys(n), byName) {
-		verbs := sets.List(n[key])
-		i := slices.IndexFunc(rules, func(r rbacv1.PolicyRule) bool { return r.APIGroups[0] == key.Group && slices.Equal(r.Verbs, verbs) })
-		if i < 0 {
-			i, rules = len(rules), append(rules, rbacv1.PolicyRule{APIGroups: []string{key.Group}, Verbs: verbs})
+func (n needs) allows(verb string, wanted target) bool {
+	for t, verbs := range n {
+		if t.covers(wanted) && verbs.HasAny(verb, rbacv1.VerbAll) {
+			return true
 		}
-		rules[i].Resources = append(rules[i].Resources, key.Resource)
+	}
+	return false
+}
+
+// ownVerbs are those of a target that no wider target has as well.
+func (n needs) ownVerbs(t target) []string {
+	verbs := sets.List(n[t])
+	if n[t].Has(rbacv1.VerbAll) {
+		verbs = []string{rbacv1.VerbAll}
+	}
+	wider := maps.Clone(n)
+	delete(wider, t)
+	return slices.DeleteFunc(verbs, func(verb string) bool { return wider.allows(verb, t) })
+}
+
+func (n needs) targets() []target {
+	return slices.SortedFunc(maps.Keys(n), func(a, b target) int {
+		return cmp.Or(cmp.Compare(a.url, b.url), cmp.Compare(a.group, b.group), cmp.Compare(a.resource, b.resource),
+			cmp.Compare(a.name, b.name))
+	})
+}
+
+// rules has one for each group and set of verbs. URLs and the named objects of a resource get rules of their own.
+func (n needs) rules() (rules []rbacv1.PolicyRule) {
+	type shared struct {
+		target
+		verbs string
+	}
+	places := map[shared]int{}
+	ruleFor := func(common target, first rbacv1.PolicyRule) *rbacv1.PolicyRule {
+		key := shared{common, strings.Join(first.Verbs, " ")}
+		if _, known := places[key]; !known {
+			places[key] = len(rules)
+			rules = append(rules, first)
+		}
+		return &rules[places[key]]
+	}
+	for _, t := range n.targets() {
+		switch verbs, groups := n.ownVerbs(t), []string{t.group}; {
+		case len(verbs) == 0:
+		case t.url != "":
+			rule := ruleFor(target{url: "/"}, rbacv1.PolicyRule{Verbs: verbs})
+			rule.NonResourceURLs = append(rule.NonResourceURLs, t.url)
+		case t.name != "":
+			first := rbacv1.PolicyRule{APIGroups: groups, Resources: []string{t.resource}, Verbs: verbs}
+			rule := ruleFor(target{group: t.group, resource: t.resource}, first)
+			rule.ResourceNames = append(rule.ResourceNames, t.name)
+		default:
+			rule := ruleFor(target{group: t.group}, rbacv1.PolicyRule{APIGroups: groups, Verbs: verbs})
+			rule.Resources = append(rule.Resources, t.resource)
+		}
 	}
 	return rules
-}
-
-var builtInGroups = sync.OnceValue(func() map[string]string {
-	groups := map[string]string{"CustomResourceDefinition": "apiextensions.k8s.io", "APIService": "apiregistration.k8s.io"}
-	for gvk := range scheme.Scheme.AllKnownTypes() {
-		if _, listed := scheme.Scheme.AllKnownTypes()[gvk.GroupVersion().WithKind(gvk.Kind+"List")]; listed && gvk.Group != "extensions" && gvk.Group != "events.k8s.io" {
-			groups[gvk.Kind] = gvk.Group
-		}
-	}
-	return groups
-})
-
-var (
-	kindLine    = regexp.MustCompile(`(?m)^kind:[ \t]*(.+)`)
-	versionLine = regexp.MustCompile(`(?m)^apiVersion:[ \t]*["']?(?:([a-z0-9.-]+)/)?(?:v\d|\{\{.*["']([a-z0-9.-]+)/v\d)`)
-	plainKind   = regexp.MustCompile(`^["']?([A-Z]\w+)`)
-	quotedKind  = regexp.MustCompile(`"([A-Z]\w+)"`)
-	separator   = regexp.MustCompile(`(?m)^---`)
-)
-
-// kindsIn reads a template as text, and so finds the kinds in branches that the default values turn off.
-func kindsIn(template string) (kinds []schema.GroupKind) {
-	for _, document := range separator.Split(template, -1) {
-		for _, line := range kindLine.FindAllStringSubmatchIndex(document, -1) {
-			for _, kind := range namesIn(document[line[2]:line[3]]) {
-				for _, group := range groupsOf(kind, document, line[0]) {
-					kinds = append(kinds, schema.GroupKind{Group: group, Kind: kind})
-				}
-			}
-		}
-	}
-	return kinds
-}
-
-func namesIn(value string) (names []string) {
-	if plain := plainKind.FindStringSubmatch(value); plain != nil {
-		return []string{plain[1]}
-	}
-	for _, quoted := range quotedKind.FindAllStringSubmatch(value, -1) {
-		names = append(names, quoted[1])
-	}
-	// A kind that is a value is nearly always the choice of a workload.
-	if len(names) == 0 && strings.Contains(value, ".Values") {
-		return []string{"Deployment", "StatefulSet", "DaemonSet"}
-	}
-	return names
-}
-
-// groupsOf goes by the nearest apiVersion lines, of which an if and an else may each have one.
-func groupsOf(kind, document string, at int) (groups []string) {
-	const near = 400
-	for _, line := range versionLine.FindAllStringSubmatch(document[max(0, strings.LastIndexByte(document[:max(0, at-near)], '\n')):min(len(document), at+near)], -1) {
-		if group := line[1] + line[2]; !scheme.Scheme.IsGroupRegistered(group) {
-			groups = append(groups, group)
-		}
-	}
-	if group, builtIn := builtInGroups()[kind]; builtIn && len(groups) == 0 {
-		return []string{group}
-	}
-	return groups
 }

@@ -33,42 +33,51 @@ var moduleNeeds = []struct{ module, group, plural, verbs string }{
 }
 
 func implyFromRole(content project.Content, kind string) (found implied, err error) {
-	found = implied{anyObject(), needs{}}
+	found = implied{spec: anyObject(), needs: needs{}}
 	// A playbook's role is by custom the one named after the kind.
 	role := project.RoleFolder(cmp.Or(content.Role, strings.ToLower(kind)))
+	files := map[string]string{}
 	for _, root := range []string{role, content.Playbook} {
 		if root != "" {
-			err = errors.Join(err, scanTasks(root, found.needs))
+			err = errors.Join(err, readTasks(root, files))
 		}
 	}
+	for _, text := range files {
+		scanTasks(text, found.needs)
+	}
+	found.grants = grantsOfRole(role, files)
 	if role != "" && err == nil {
 		found.spec, err = fromArgumentSpecs(role)
 	}
 	return found, err
 }
 
-func scanTasks(root string, into needs) error {
+func readTasks(root string, into map[string]string) error {
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || !slices.Contains([]string{".yml", ".yaml", ".j2"}, filepath.Ext(path)) {
 			return err
 		}
 		text, err := os.ReadFile(path)
-		for _, match := range taskKind.FindAllSubmatchIndex(text, -1) {
-			kind := string(text[match[2]:match[3]])
-			const near = 120
-			if group, builtIn := builtInGroups()[kind]; builtIn {
-				into.addKind(schema.GroupKind{Group: group, Kind: kind}, nil, managing)
-			} else if version := taskVersion.FindSubmatch(text[max(0, match[0]-near):min(len(text), match[1]+near)]); version != nil {
-				into.addKind(schema.GroupKind{Group: string(version[1]), Kind: kind}, nil, managing)
-			}
-		}
-		for _, need := range moduleNeeds {
-			if strings.Contains(string(text), need.module+":") {
-				into.add(need.group, need.plural, strings.Fields(need.verbs)...)
-			}
-		}
+		into[path] = string(text)
 		return err
 	})
+}
+
+func scanTasks(text string, into needs) {
+	for _, match := range taskKind.FindAllStringSubmatchIndex(text, -1) {
+		kind := text[match[2]:match[3]]
+		const near = 120
+		if group, builtIn := builtInGroups()[kind]; builtIn {
+			into.addKind(schema.GroupKind{Group: group, Kind: kind}, nil, managing)
+		} else if group := firstMatch(taskVersion, text[max(0, match[0]-near):min(len(text), match[1]+near)]); group != "" {
+			into.addKind(schema.GroupKind{Group: group, Kind: kind}, nil, managing)
+		}
+	}
+	for _, need := range moduleNeeds {
+		if strings.Contains(text, need.module+":") {
+			into.add(need.group, need.plural, strings.Fields(need.verbs)...)
+		}
+	}
 }
 
 // option is one entry of Ansible's argument specification.

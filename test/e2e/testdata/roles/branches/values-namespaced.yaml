@@ -1,0 +1,1 @@
+{rbac: {create: true}, watched: [{service: {name: web}}]}

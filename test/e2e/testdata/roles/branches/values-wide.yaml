@@ -1,0 +1,1 @@
+{rbac: {create: true, clusterWide: true}, metrics: {enabled: true}}

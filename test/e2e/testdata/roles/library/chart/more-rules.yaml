@@ -1,0 +1,1 @@
+- {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}

@@ -1,0 +1,4 @@
+jobs: false
+probe:
+  enabled: false
+  resource: endpoints

@@ -1,0 +1,1 @@
+{jobs: true, probe: {enabled: true}}
