@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,9 +16,6 @@ import (
 // A shorter value would be found by chance.
 const shortestSecret = 6
 
-// Secrets often hold these beside their credentials.
-var publicKey = regexp.MustCompile(`(?i)(user(name)?|host(name)?|port|database|dbname|type|provider|namespace|\.crt)$`)
-
 // secretValues maps every value that a Secret has had to where it was.
 func (t *trial) secretValues() map[string]string {
 	values, names := map[string]string{}, map[string]bool{}
@@ -29,14 +24,21 @@ func (t *trial) secretValues() map[string]string {
 			continue
 		}
 		names[c.after.GetName()] = true
+		if !kube.IsSecret(c.after) || kube.IsHelmRecord(c.after) {
+			continue
+		}
 		data, _ := c.after.Object["data"].(map[string]any)
 		for key, encoded := range data {
 			plain, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded))
-			if value := strings.TrimSpace(string(plain)); kube.IsSecret(c.after) && !kube.IsHelmRecord(c.after) && len(value) >= shortestSecret && !publicKey.MatchString(key) {
+			switch value := strings.TrimSpace(string(plain)); {
+			case !redact.IsSecret(key, value):
+				names[value] = true
+			case len(value) >= shortestSecret && !strings.HasSuffix(key, ".crt"):
 				values[value] = fmt.Sprintf("the key %s of %s", key, c.ref())
 			}
 		}
 	}
+	// Where a password is also the name of an object or a user, a message that has it may mean that one.
 	maps.DeleteFunc(values, func(value, _ string) bool { return names[value] })
 	return values
 }
@@ -67,12 +69,13 @@ func (t *trial) keepsSecrets() Result {
 		_ = encoder.Encode(shown)
 	}
 	var leaks []string
-	for value, origin := range values {
-		quoted := strconv.Quote(value)
-		for place, text := range places {
-			if slices.ContainsFunc([]string{value, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value))}, func(form string) bool {
-				return strings.Contains(text.String(), form)
-			}) {
+	anyValue := redact.NewFilter(slices.Collect(maps.Keys(values))...)
+	for place, text := range places {
+		if !anyValue.Finds(text.String()) {
+			continue
+		}
+		for value, origin := range values {
+			if redact.NewFilter(value).Finds(text.String()) {
 				leaks = append(leaks, origin+" shows in "+place)
 			}
 		}

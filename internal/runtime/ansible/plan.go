@@ -20,5 +20,5 @@ func (b *backend) Preview(ctx context.Context, p *controller.Pass) (redact.Secre
 	}
 	p.Did("", "Check mode cannot know all: it skips commands and modules that do not support it, no task sees what an earlier one would have written, "+
 		"and random values differ in a real run. Tasks with `check_mode: false` did run, though their API writes were dry runs too")
-	return r.secrets.values, outcome.err
+	return r.secrets.values(), outcome.err
 }

@@ -33,7 +33,7 @@ type run struct {
 }
 
 func (b *backend) newRun(ctx context.Context, p *controller.Pass, c *content) *run {
-	r := &run{backend: b, Pass: p, content: c, secrets: &secrets{}}
+	r := &run{backend: b, Pass: p, content: c, secrets: newSecrets()}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	r.secrets.addObject(p.Resource)
 	r.secrets.addValues(p.Resource.Object["spec"], b.settings.content.vars, c.vars)
@@ -86,6 +86,7 @@ func (r *run) playbook() (o outcome, err error) {
 	}
 	story, log := &story{}, r.newTaskLog()
 	code, err := r.worker.Run(ctx, request, func(event worker.Event) {
+		r.secrets.addEvent(event)
 		if story.add(event); story.printed > limits.RunOutputBytes {
 			r.cancel(errTooMuchOutput)
 			return

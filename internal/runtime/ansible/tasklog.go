@@ -18,20 +18,14 @@ type taskLog struct {
 	out    io.Writer
 	prefix string
 	level  string
-	// whole also prints Ansible's own output in one piece at the end.
+	// whole prints Ansible's own output at any level.
 	whole bool
 	mask  func(string) string
 }
 
 func (l *taskLog) add(event worker.Event) {
-	switch l.level {
-	case logNothing:
-	case logEverything:
-		if event.Type == "" {
-			l.print(event.Message)
-		}
-	default:
-		l.print(describeEvent(event))
+	if line := describeEvent(event); line != "" && l.level != logNothing {
+		l.print(l.mask(line))
 	}
 }
 
@@ -52,8 +46,10 @@ func describeEvent(event worker.Event) string {
 	return ""
 }
 
+// end prints Ansible's own output, which is masked already. A task's result may have a password that only a later task puts
+// into a Secret. Printed line by line, that result would be in the log before the password is known to be one.
 func (l *taskLog) end(output string) {
-	if l.whole {
+	if l.whole || l.level == logEverything {
 		l.print(output)
 	}
 }
@@ -61,6 +57,6 @@ func (l *taskLog) end(output string) {
 // print makes one write, so that lines of different runs do not mix.
 func (l *taskLog) print(text string) {
 	if text = strings.TrimRight(text, "\n"); text != "" {
-		_, _ = io.WriteString(l.out, l.prefix+strings.ReplaceAll(l.mask(text), "\n", "\n"+l.prefix)+"\n")
+		_, _ = io.WriteString(l.out, l.prefix+strings.ReplaceAll(text, "\n", "\n"+l.prefix)+"\n")
 	}
 }

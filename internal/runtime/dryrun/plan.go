@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -75,6 +76,11 @@ func (m *masker) mask(value any, whole bool) any {
 	case []any:
 		for i := range v {
 			v[i] = m.mask(v[i], whole)
+		}
+	case int64:
+		// A PIN, or a password of digits that lost its quotes.
+		if text := strconv.FormatInt(v, 10); m.hide(text) != text {
+			return m.mask(text, whole)
 		}
 	case string:
 		if masked := m.hide(v); whole || masked != v {

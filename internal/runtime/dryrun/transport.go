@@ -71,6 +71,9 @@ func (t transport) RoundTrip(in *http.Request) (*http.Response, error) {
 		t.note("A request for " + info.Resource + "/" + info.Subresource + " was refused, because it has no dry run")
 		return nil, errors.New("a plan makes no request that has no dry run")
 	case in.Method == http.MethodGet || in.Method == http.MethodHead:
+		if info.Resource == "secrets" && info.Verb != "watch" {
+			return t.readSecrets(in)
+		}
 		return t.next.RoundTrip(in)
 	}
 	w := &write{transport: t, RequestInfo: info, request: in.Clone(in.Context())}
@@ -148,8 +151,8 @@ func (w *write) applies() bool {
 	return strings.HasPrefix(w.request.Header.Get("Content-Type"), string(types.ApplyYAMLPatchType))
 }
 
-func (w *write) send(out *http.Request) (*http.Response, []byte, error) {
-	reply, err := w.next.RoundTrip(out)
+func (t transport) send(out *http.Request) (*http.Response, []byte, error) {
+	reply, err := t.next.RoundTrip(out)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -222,8 +225,8 @@ func (w *write) record(before, after *unstructured.Unstructured) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.secrets.AddSecret(before)
-	w.secrets.AddSecret(after)
+	w.addSecretsOf(before)
+	w.addSecretsOf(after)
 	if before != nil || after != nil {
 		w.effects = append(w.effects, effect{before, after})
 	}

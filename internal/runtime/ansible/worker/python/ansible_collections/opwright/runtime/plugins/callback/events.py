@@ -8,6 +8,8 @@ import sys
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
+from ansible.utils.display import Display
+from ansible_collections.opwright.runtime.plugins.plugin_utils.secrets import Secrets, without_copies
 
 DOCUMENTATION = """
 name: events
@@ -32,6 +34,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self.mark = os.environ.pop("OPWRIGHT_EVENT_MARK", "")
         self.disabled = not self.mark
         self.running: set[str] = set()
+        self.roles: set[str] = set()
+        self.secrets = Secrets(self.tell_secret)
+        if self.mark:
+            self.secrets.hook_ansible()
+
+    def tell_secret(self, event: str, message: str) -> None:
+        """A task's process has no output of its own. Display hands the line to the play's, ahead of the task's result."""
+        Display().display(f"{self.mark}{json.dumps({'event': event, 'message': message})}", screen_only=True)
 
     def tell(self, event: str, **fields: Any) -> None:
         sys.stdout.write(f"{self.mark}{json.dumps({'event': event, **fields})}\n")
@@ -40,6 +50,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def tell_result(self, event: str, result: Any, message: str = "") -> None:
         task, data = result._task, unconverted(result)
         hidden = any("censored" in each for each in (data, *items(data)))
+        if not self._display.verbosity and not hidden:
+            # At any other verbosity, the result has been searched when it was printed.
+            self.secrets.find_in(data)
         if event != "debug":
             self.running.discard(result._host.name)
         self.tell(
@@ -52,7 +65,19 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             othersFollow=bool(self.running),
         )
 
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        self.secrets.find_in_source(play.vars)
+        for role in play.get_roles():
+            self.enter_role(role)
+
+    def enter_role(self, role: Any) -> None:
+        if role and role._role_path not in self.roles:
+            self.roles.add(role._role_path)
+            self.secrets.find_in_source([role.get_default_vars(), role.get_vars()])
+
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False) -> None:
+        self.enter_role(task._role)
+        self.secrets.find_in_source([task.get_vars(), task.args, task.environment])
         self.tell("task", task=task.get_name(), path=task.get_path(), action=short_action(task), hidden=bool(task.no_log))
 
     v2_playbook_on_handler_task_start = v2_playbook_on_task_start
@@ -103,7 +128,7 @@ def short_action(task: Any) -> str:
 
 def describe(result: dict[str, Any], key: str) -> str:
     value = HIDDEN if "censored" in result else result.get(key, "")
-    return value if isinstance(value, str) else json.dumps(value, default=str)
+    return value if isinstance(value, str) else json.dumps(without_copies(value), default=str)
 
 
 def items(result: dict[str, Any]) -> list[dict[str, Any]]:
