@@ -17,7 +17,6 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/opwright/opwright/internal/chart/generated"
-	"github.com/opwright/opwright/internal/chart/guard"
 )
 
 // Chart is a loaded chart. It never changes, so all resources share it.
@@ -29,7 +28,7 @@ type Chart struct {
 	// ReadsCluster says that it checks the cluster's version or APIs, or brings CRDs.
 	ReadsCluster bool
 
-	// marked is what is rendered. Its templates have the calls that the guard and the generated values need.
+	// marked is what is rendered. Its templates have the calls that lookups and generated values need.
 	marked *helmchart.Chart
 	// templates are the top chart's own, as its author wrote them.
 	templates []*common.File
@@ -88,8 +87,8 @@ func (c *Chart) prepare(chart *helmchart.Chart) {
 	chart.Raw = nil
 	for i, template := range chart.Templates {
 		name := path.Join(chart.ChartFullPath(), template.Name)
-		// Sites come first: what identifies them is stored, and must not depend on the guard's calls.
-		marked := guard.Mark(name, c.Sites.Mark(name, string(template.Data)))
+		// Sites come first: what identifies them is stored, and must not depend on the other marks.
+		marked := markCalls(c.Sites.Mark(name, string(template.Data)))
 		chart.Templates[i] = &common.File{Name: template.Name, Data: []byte(marked)}
 	}
 	for _, dependency := range chart.Metadata.Dependencies {

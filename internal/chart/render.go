@@ -6,78 +6,82 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	valuesutil "helm.sh/helm/v4/pkg/chart/common/util"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 
 	"github.com/opwright/opwright/internal/chart/generated"
-	"github.com/opwright/opwright/internal/chart/guard"
 	"github.com/opwright/opwright/internal/chart/manifest"
 )
 
-// Configured is a chart with one resource's values, and only the subcharts that those turn on.
-type Configured struct {
-	shared *Chart
-	chart  *helmchart.Chart
-	values map[string]any
+// Templates are all that a render needs of a chart, as plain data that can be sent to another process.
+type Templates struct {
+	Sites *generated.Sites
+	Top   Subchart
 }
 
-// Configure merges values with the chart's defaults, and checks them against its schemas.
-func (c *Chart) Configure(values map[string]any) (*Configured, error) {
-	// Rendering without a subchart would succeed, and the upgrade would then delete that subchart's objects.
-	if missing := MissingDependencies(c.marked); len(missing) > 0 {
-		return nil, fmt.Errorf("the chart depends on %s, which its charts/ folder lacks: run `helm dependency build` on it",
-			strings.Join(missing, ", "))
-	}
-	chart := clone(c.marked)
-	if err := chartutil.ProcessDependencies(chart, values); err != nil {
-		return nil, err
-	}
-	merged, err := valuesutil.CoalesceValues(chart, values)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.schemas.validate(chart, merged); err != nil {
-		return nil, fmt.Errorf("the values do not fit the chart's values.schema.json: %w", err)
-	}
-	return &Configured{c, chart, merged}, nil
+// Subchart is one chart of the tree, or its top.
+type Subchart struct {
+	Metadata         *helmchart.Metadata
+	Templates, Files []*common.File
+	Subcharts        []Subchart
 }
 
-// Lookup is the template function of that name.
-type Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
+// Templates returns those of the subcharts that are on.
+func (c *Configured) Templates() *Templates {
+	return &Templates{Sites: &c.shared.Sites, Top: subchartOf(c.chart)}
+}
 
-// Renderer returns a function that renders the chart for one revision.
-func (c *Configured) Renderer(
-	ctx context.Context, release common.ReleaseOptions, cluster *common.Capabilities, lookup Lookup,
-) generated.Renderer {
+func subchartOf(chart *helmchart.Chart) Subchart {
+	s := Subchart{Metadata: chart.Metadata, Templates: chart.Templates, Files: chart.Files}
+	for _, below := range chart.Dependencies() {
+		s.Subcharts = append(s.Subcharts, subchartOf(below))
+	}
+	return s
+}
+
+func (s Subchart) chart() *helmchart.Chart {
+	chart := &helmchart.Chart{Metadata: s.Metadata, Templates: s.Templates, Files: s.Files}
+	for _, below := range s.Subcharts {
+		chart.AddDependency(below.chart())
+	}
+	return chart
+}
+
+// Input is what the templates see of one revision.
+type Input struct {
+	Values  map[string]any
+	Release common.ReleaseOptions
+	Cluster *common.Capabilities
+}
+
+// Renderer returns a function that renders one revision. It has no limits, so only a renderer process runs a resource's values.
+func (t *Templates) Renderer(in Input, lookup Lookup) generated.Renderer {
+	chart := t.Top.chart()
 	return func(functions template.FuncMap) (*manifest.Output, error) {
-		wanted := c.chart.Metadata.KubeVersion
-		if wanted != "" && !chartutil.IsCompatibleRange(wanted, cluster.KubeVersion.String()) {
-			return nil, fmt.Errorf("the chart requires kubeVersion %s, but the cluster runs %s",
-				wanted, cluster.KubeVersion.Version)
+		wanted := chart.Metadata.KubeVersion
+		if wanted != "" && !chartutil.IsCompatibleRange(wanted, in.Cluster.KubeVersion.String()) {
+			return nil, fmt.Errorf("the chart requires kubeVersion %s, but the cluster runs %s", wanted, in.Cluster.KubeVersion.Version)
 		}
-		functions["lookup"], functions["keys"], functions["values"] = lookup, sortedKeys, sortedValues
+		addCalls(functions, lookup)
+		functions["keys"], functions["values"] = sortedKeys, sortedValues
 		top := common.Values{
-			"Capabilities": cluster,
+			"Capabilities": in.Cluster,
 			"Release": map[string]any{
-				"Name": release.Name, "Namespace": release.Namespace, "Revision": release.Revision,
-				"IsInstall": release.IsInstall, "IsUpgrade": release.IsUpgrade, "Service": "Helm",
+				"Name": in.Release.Name, "Namespace": in.Release.Namespace, "Revision": in.Release.Revision,
+				"IsInstall": in.Release.IsInstall, "IsUpgrade": in.Release.IsUpgrade, "Service": "Helm",
 			},
 			// Templates may change their values, and one revision can take several renders.
-			"Values": common.Values(copyValue(c.values).(map[string]any)),
+			"Values": common.Values(copyValue(in.Values).(map[string]any)),
 		}
-		files, err := guard.Run(ctx, functions, generated.TraceText, func() (guard.Files, error) {
-			return engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, c.chart, top)
-		})
+		files, err := engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(context.Background(), chart, top)
 		if err != nil {
-			return nil, errors.New(generated.Unmark(guard.Unmark(err.Error())))
+			return nil, errors.New(generated.Unmark(callMarks.ReplaceAllString(err.Error(), "")))
 		}
-		return manifest.FromFiles(c.chart.Name(), files)
+		return manifest.FromFiles(chart.Name(), files)
 	}
 }
 

@@ -9,14 +9,16 @@ var tooDeep = strings.Repeat("{a: ", 101) + "1" + strings.Repeat("}", 101)
 
 func TestHelmLimitsCostOneResource(t *testing.T) {
 	w := helmWorld(t, settings, `{{ tpl (.Values.text | default "") . }}`)
-	o := w.start()
+	o := w.start("--render-memory=160Mi")
 	refusals := map[string][2]string{
-		"recursion": {`{text: "{{ tpl .Values.text . }}"}`, "nested its templates too deeply"},
-		"memory":    {`{text: "{{ range 999999 }}{{ repeat 99999 $.Release.Name }}{{ end }}"}`, "32 MiB of memory"},
-		"list":      {`{text: "{{ until 9999999999 }}"}`, "larger than 16 MiB"},
+		"recursion": {`{text: "{{ tpl .Values.text . }}"}`, "a recursion without end"},
+		"cycle":     {`{text: "{{ $_ := set .Values \"root\" . }}{{ add .Values 1 }}"}`, "overflowed its stack"},
+		"parse":     {`{text: "{{ $_ := fromYaml (printf \"a: [%s]\" (repeat 3000000 \"{a: b},\")) }}"}`, "160 MiB of memory"},
 		"draws":     {`{text: "{{ range 99999 }}{{ $_ := uuidv4 }}{{ end }}"}`, "more than 10000 values"},
 		"password":  {`{text: "{{ randAlpha 9999999999 }}"}`, "ask for a shorter one"},
+		"lookups":   {`{text: "{{ range 999 }}{{ $_ := lookup \"v1\" \"Secret\" \"$NS\" (print .) }}{{ end }}"}`, "may look up 256"},
 		"depth":     {tooDeep, "spec.a is nested more than 100 levels"},
+		"width":     {"{a: [" + strings.Repeat("{}, ", 20_000) + "]}", "spec has 20002 values"},
 	}
 	for name, refusal := range refusals {
 		w.web(name, refusal[0])
@@ -29,6 +31,37 @@ func TestHelmLimitsCostOneResource(t *testing.T) {
 	w.change("recursion", `{text: ""}`)
 	w.appears("ConfigMap recursion")
 	w.must(o.Stop())
+}
+
+func TestHelmRendersWithoutEndHoldUpNobody(t *testing.T) {
+	w := helmWorld(t, settings, `{{ tpl (.Values.text | default "") . }}`)
+	o := w.install("{}", "--max-concurrent-reconciles=1")
+	loops := []string{"b", "c", "d"}
+	for _, name := range loops {
+		w.web(name, `{text: "{{ range 9000000000000 }}{{ end }}"}`)
+	}
+	for _, name := range loops {
+		w.becomes("Web "+name, ".metadata.finalizers[0]", finalizer)
+	}
+	w.change("a", "{greeting: meanwhile}")
+	w.is("ConfigMap a", ".data.greeting", "meanwhile")
+	// None has had its 30 seconds, and none needs them to be deleted.
+	for _, name := range loops {
+		w.equal("the failure of "+name, w.condition("Web "+name, "ReleaseFailed").Message, "")
+		w.delete("Web " + name)
+		w.goes("Web " + name)
+	}
+	w.equal("failures", w.events("InstallError"), []string{})
+	w.must(o.Stop())
+}
+
+func TestPeriodHasAFloor(t *testing.T) {
+	w := helmWorld(t, settings)
+	o := w.install("{}", "--min-reconcile-period=1h")
+	w.annotate("Web a", "helm.sdk.operatorframework.io/reconcile-period", "1ms")
+	w.reports("Web a", "InvalidAnnotation=True/PeriodTooShort", "asks for 1ms, but the period is 1h0m0s", "--min-reconcile-period")
+	w.change("a", "{greeting: later}")
+	w.equal("periodic passes", o.passes("period"), 0)
 }
 
 func TestAnsibleLimitsCostOneResource(t *testing.T) {

@@ -22,7 +22,10 @@ import (
 	"github.com/opwright/opwright/internal/kube/status"
 )
 
-const patience = 60 * time.Second
+const (
+	patience = 60 * time.Second
+	rbac     = "rbac.authorization.k8s.io/v1"
+)
 
 var worlds atomic.Int32
 
@@ -114,6 +117,7 @@ func (w *world) ref(object string) kube.Ref {
 		"Web": w.group + "/v1", "Site": w.group + "/v1", "Gadget": w.group + "/v1", "Job": "batch/v1", "Lease": "coordination.k8s.io/v1",
 		"Deployment": "apps/v1", "StatefulSet": "apps/v1", "PriorityClass": "scheduling.k8s.io/v1",
 		"CustomResourceDefinition": "apiextensions.k8s.io/v1",
+		"Role":                     rbac, "RoleBinding": rbac, "ClusterRole": rbac, "ClusterRoleBinding": rbac,
 	}[kind]; known {
 		ref.APIVersion = version
 	}

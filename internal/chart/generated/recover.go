@@ -12,7 +12,7 @@ import (
 // Prior is output that someone else rendered, whose generated values are to be kept.
 type Prior struct {
 	// Load is given the objects that hold generated values.
-	Load func(holders []*unstructured.Unstructured) (*manifest.Output, error)
+	Load func(holders []*unstructured.Unstructured) (*manifest.Output, error) `json:"-"`
 	// Exact also keeps disposable values, so that the same inputs give that very output.
 	Exact bool
 }

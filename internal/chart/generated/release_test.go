@@ -71,10 +71,10 @@ func (r *release) renderer(v values) generated.Renderer {
 	configured, err := r.chart.Configure(v)
 	r.must(err)
 	deployed := r.last
-	lookup := func(_, kind, _, name string) (map[string]any, error) {
+	lookup := func(call chart.LookupCall) (map[string]any, error) {
 		if deployed != nil {
 			for _, o := range objects(deployed.Output) {
-				if o.GetKind() == kind && o.GetName() == name {
+				if o.GetKind() == call.Kind && o.GetName() == call.Name {
 					return o.DeepCopy().Object, nil
 				}
 			}
@@ -82,7 +82,7 @@ func (r *release) renderer(v values) generated.Renderer {
 		return map[string]any{}, nil
 	}
 	options := common.ReleaseOptions{Name: "r", Namespace: releaseNamespace}
-	render := configured.Renderer(r.t.Context(), options, common.DefaultCapabilities, lookup)
+	render := configured.Templates().Renderer(chart.Input{Values: configured.Values, Release: options, Cluster: common.DefaultCapabilities}, lookup)
 	return func(functions template.FuncMap) (*manifest.Output, error) {
 		r.renders++
 		return render(functions)

@@ -12,24 +12,27 @@ import (
 
 // Result is a render that is fit to be released.
 type Result struct {
-	*manifest.Output
-	Memory Memory
-	Draws  Draws
+	*manifest.Output `json:"Output"`
+	Memory           Memory
+	Draws            Draws
 	// Drawn names each field of a Secret that shows a lasting value which is new, like "Secret db, key password".
 	Drawn []string
 
-	namespace string
-	// renewed has the fields with a new value.
-	renewed map[field]renewedField
+	// Namespace is the release's, and Renewed has the fields with a new value. Overlay needs them.
+	Namespace string
+	Renewed   map[string]RenewedField
 }
 
-type renewedField struct {
-	text        string
-	certificate bool
+// RenewedField is the text of a field that has a new value.
+type RenewedField struct {
+	Text        string
+	Certificate bool
 }
+
+func (f field) id() string { return key(f.kind, f.namespace, f.name, f.path) }
 
 func (r *resolution) result(final *trial) (*Result, error) {
-	result := &Result{Output: final.output, namespace: r.request.Namespace, renewed: map[field]renewedField{}}
+	result := &Result{Output: final.output, Namespace: r.request.Namespace, Renewed: map[string]RenewedField{}}
 	if len(final.draws) == 0 && r.request.Memory.IsZero() {
 		return result, nil
 	}
@@ -104,7 +107,7 @@ func (r *resolution) noteNewValues(result *Result, output *view) {
 			}
 			f := fieldOf(output.objects[at.object].Unstructured, at.path, r.request.Namespace)
 			isCertificate := slices.ContainsFunc(fresh, func(d *draw) bool { return d.family() == certificate })
-			result.renewed[f] = renewedField{output.text[at], isCertificate || result.renewed[f].certificate}
+			result.Renewed[f.id()] = RenewedField{output.text[at], isCertificate || result.Renewed[f.id()].Certificate}
 			if output.inSecretData(at) {
 				drawn[f.String()] = true
 			}
@@ -122,8 +125,8 @@ func (r *resolution) isPinned(d *draw, at spot, span int) bool {
 // A chart that copies its credentials from such an object then takes the new ones.
 func (r *Result) Overlay(live *unstructured.Unstructured, onlyCertificates bool) {
 	edit(live, func(path, text string) string {
-		if f, ok := r.renewed[fieldOf(live, path, r.namespace)]; ok && (f.certificate || !onlyCertificates) {
-			return f.text
+		if f, ok := r.Renewed[fieldOf(live, path, r.Namespace).id()]; ok && (f.Certificate || !onlyCertificates) {
+			return f.Text
 		}
 		return text
 	})

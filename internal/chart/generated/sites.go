@@ -1,6 +1,7 @@
 package generated
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -33,6 +34,32 @@ type site struct {
 	function string
 	// format1 is what format 1 knew the call by: its file and action. It is empty for a call that may repeat or has a twin.
 	format1 string
+}
+
+// sitesData is Sites as they travel to a renderer.
+type sitesData struct {
+	List               [][2]string
+	Actions, Subcharts map[string]bool
+}
+
+// MarshalBinary lets another process work with a chart that this one marked.
+func (s *Sites) MarshalBinary() ([]byte, error) {
+	data := sitesData{Actions: s.actions, Subcharts: s.subcharts}
+	for _, at := range s.list {
+		data.List = append(data.List, [2]string{at.function, at.format1})
+	}
+	return json.Marshal(data)
+}
+
+// UnmarshalBinary reads what MarshalBinary wrote.
+func (s *Sites) UnmarshalBinary(text []byte) error {
+	var data sitesData
+	err := json.Unmarshal(text, &data)
+	*s = Sites{actions: data.Actions, subcharts: data.Subcharts}
+	for _, at := range data.List {
+		s.list = append(s.list, site{function: at[0], format1: at[1]})
+	}
+	return err
 }
 
 // AddSubchart records that the chart has a subchart of this name or alias.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/opwright/opwright/internal/chart/guard"
+	"github.com/opwright/opwright/internal/chart/lexer"
 )
 
 // These calls change no output. They are added to a template so that a callStack can follow its execution.
@@ -67,19 +67,19 @@ func trace(file, source string, known map[string]bool) string {
 	return start + traced.String() + end
 }
 
-func splitActions(source string) (actions []*action, rest string) {
+func splitActions(source string) (all []*action, rest string) {
 	for {
-		lead, tokens, rest := guard.NextAction(source)
+		lead, tokens, rest := lexer.NextAction(source)
 		if rest == "" {
-			return actions, lead
+			return all, lead
 		}
-		words := guard.Words(tokens)
+		words := lexer.Words(tokens)
 		for i := range words {
 			if strings.Contains(words[i], siteMark) {
 				words[i] = Unmark(words[i])
 			}
 		}
-		actions = append(actions, &action{lead: lead, tokens: tokens, words: words})
+		all = append(all, &action{lead: lead, tokens: tokens, words: words})
 		source = rest
 	}
 }

@@ -25,8 +25,8 @@ type Document struct {
 	Text   string
 	// Hook is nil for an ordinary document.
 	Hook *release.Hook
-
-	content map[string]any
+	// Content is the text, parsed.
+	Content map[string]any
 }
 
 // Output is what a chart rendered, in the order of installation.
@@ -67,7 +67,7 @@ func FromRelease(stored *release.Release) (*Output, error) {
 func FromObjects(objects []*unstructured.Unstructured) *Output {
 	output := &Output{}
 	for _, object := range objects {
-		output.Documents = append(output.Documents, &Document{content: object.Object})
+		output.Documents = append(output.Documents, &Document{Content: object.Object})
 	}
 	return output
 }
@@ -100,7 +100,7 @@ func (d *Document) Parse() error {
 	// Helm reads a hook line by line, so its last line ends like the others.
 	text, err := yaml.YAMLToJSON([]byte(strings.TrimSuffix(d.Text, "\n") + "\n"))
 	if err == nil {
-		err = json.Unmarshal(text, &d.content)
+		err = json.Unmarshal(text, &d.Content)
 	}
 	if err != nil {
 		return fmt.Errorf("%s does not render valid YAML: %w", d.Source, err)
@@ -109,7 +109,7 @@ func (d *Document) Parse() error {
 }
 
 // Objects returns the document's object, or the items of a list. They share its memory.
-func (d *Document) Objects() []*unstructured.Unstructured { return flatten(nil, d.content) }
+func (d *Document) Objects() []*unstructured.Unstructured { return flatten(nil, d.Content) }
 
 func flatten(objects []*unstructured.Unstructured, content map[string]any) []*unstructured.Unstructured {
 	object := &unstructured.Unstructured{Object: content}
@@ -133,7 +133,7 @@ func flatten(objects []*unstructured.Unstructured, content map[string]any) []*un
 
 // Rewrite brings the text in line with objects that were changed.
 func (d *Document) Rewrite() error {
-	text, err := yaml.Marshal(d.content)
+	text, err := yaml.Marshal(d.Content)
 	d.Text = string(text)
 	return err
 }

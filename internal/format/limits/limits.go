@@ -14,18 +14,21 @@ const (
 	ArchiveNesting = 16
 )
 
-// The bounds on one render.
+// The bounds on one render. Its memory is bounded by the flag --render-memory.
 const (
-	RenderedBytes = 16 << 20
-	RenderedLines = 250_000
-	RenderSteps   = 2_000_000
-	RenderMemory  = 32 << 20
-	RenderTime    = time.Minute
-	// RenderFrames counts Go's stack frames, of which one include takes about 15.
-	RenderFrames = 5000
-	ValueBytes   = 16 << 20
-	Draws        = 10_000
-	DrawLength   = 1 << 20
+	RenderCPU  = 30 * time.Second
+	RenderTime = 3 * time.Minute
+	// RenderStack holds about 1,000 levels of include, which is where Helm stops one template that includes itself.
+	RenderStack = 16 << 20
+	Lookups     = 256
+	Draws       = 10_000
+	DrawLength  = 1 << 20
+)
+
+// The bounds on a release record, unpacked. A tenant can write one, and 1 MiB of gzip can hold a gigabyte.
+const (
+	RecordBytes  = 16 << 20
+	RecordValues = 4 * SpecValues
 )
 
 // RunOutputBytes is how much one Ansible run may print.
@@ -34,8 +37,14 @@ const RunOutputBytes = 256 << 20
 // SpecDepth is how many maps and lists may lie within each other in a spec.
 const SpecDepth = 100
 
-// CheckSpec refuses a spec that is nested too deeply.
+// SpecValues is how many maps, lists and scalars a spec may have. Each takes far more memory than its text does.
+const SpecValues = 20_000
+
+// CheckSpec refuses a spec that has too many values, or is nested too deeply.
 func CheckSpec(spec map[string]any) error {
+	if n := count(spec); n > SpecValues {
+		return fmt.Errorf("spec has %d values, and may have %d: give its large parts as strings, or in ConfigMaps", n, SpecValues)
+	}
 	for _, key := range slices.Sorted(maps.Keys(spec)) {
 		if deeper(spec[key], SpecDepth-1) {
 			return fmt.Errorf("spec.%s is nested more than %d levels deep: flatten it, or give that part as a string", key, SpecDepth)
@@ -60,4 +69,19 @@ func deeper(value any, levels int) bool {
 		}
 	}
 	return false
+}
+
+func count(value any) int {
+	n := 1
+	switch value := value.(type) {
+	case map[string]any:
+		for _, item := range value {
+			n += count(item)
+		}
+	case []any:
+		for _, item := range value {
+			n += count(item)
+		}
+	}
+	return n
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/opwright/opwright/internal/chart/renderer"
 	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/version"
 )
@@ -72,6 +73,7 @@ func command() *cobra.Command {
 	}
 	root.PersistentFlags().StringSliceVar(&g.plugins, "plugins", nil, "go, helm or ansible; also deploy-image with create api, and grafana with edit")
 	root.PersistentFlags().BoolVar(&g.verbose, "verbose", false, "print more")
+	root.AddCommand(renderer.Command())
 	root.AddCommand(scaffoldCommands(g)...)
 	root.AddCommand(devCommand(g), sandboxCommand(), generateCommand(), imageCommand(), version.Command("opwright"))
 	root.AddCommand(checkCommand(), whyCommand(), planCommand())

@@ -14,6 +14,7 @@ import (
 	"github.com/opwright/opwright/internal/chart"
 	"github.com/opwright/opwright/internal/chart/generated"
 	"github.com/opwright/opwright/internal/chart/manifest"
+	"github.com/opwright/opwright/internal/chart/renderer"
 )
 
 var lookupCall = regexp.MustCompile(`lookup\s+"(?:([a-z0-9.-]+)/)?v\w+"\s+"(\w+)"`)
@@ -69,9 +70,13 @@ func renderedKinds(path string) (kinds []schema.GroupKind) {
 	if err != nil {
 		return nil
 	}
-	nothing := func(_, _, _, _ string) (map[string]any, error) { return map[string]any{}, nil }
-	release := common.ReleaseOptions{Name: "sample", Namespace: "default", Revision: 1, IsInstall: true}
-	output, err := loaded.Sites.Replay(configured.Renderer(context.Background(), release, common.DefaultCapabilities, nothing), generated.Draws{})
+	renderers := renderer.NewPool(0)
+	defer renderers.Close()
+	output, err := renderers.Replay(context.Background(), renderer.Render{
+		Caller: renderer.Caller{Yield: func() {}}, Chart: configured, Cluster: common.DefaultCapabilities,
+		Release: common.ReleaseOptions{Name: "sample", Namespace: "default", Revision: 1, IsInstall: true},
+		Lookup:  func(chart.LookupCall) (map[string]any, error) { return nil, nil },
+	}, generated.Draws{})
 	if err != nil {
 		return nil
 	}

@@ -32,6 +32,8 @@ type Client struct {
 	Manager string
 	Typed
 
+	config  *rest.Config
+	http    *http.Client
 	mapper  *mapper
 	options WriteOptions
 	dynamic dynamic.Interface
@@ -42,7 +44,7 @@ type Client struct {
 
 // NewClient shares one connection among all kinds.
 func NewClient(config *rest.Config, httpClient *http.Client, manager string) (c *Client, err error) {
-	c = &Client{Manager: manager}
+	c = &Client{Manager: manager, config: config, http: httpClient}
 	bounded := *httpClient
 	bounded.Timeout = cmp.Or(bounded.Timeout, requestTimeout)
 	if c.dynamic, err = dynamic.NewForConfigAndClient(config, &bounded); err != nil {

@@ -25,6 +25,8 @@ type Runtime struct {
 	Period                       time.Duration
 	MetricsAddress, ProbeAddress string
 	Flags                        func(*pflag.FlagSet)
+	// Child, if set, is a hidden command that the runtime starts as a process of its own.
+	Child *cobra.Command
 	// Load reads watches.yaml, before the cluster is contacted.
 	Load func(path string) (start Start, warnings []string, err error)
 }
@@ -38,12 +40,18 @@ type Connection struct {
 	Config *rest.Config
 	// Namespaces is a single "" for all.
 	Namespaces []string
+	// Home is the operator's own namespace. It is empty where there is none, as on a developer's machine.
+	Home string
 }
 
 // Main runs the program and exits.
 func (r Runtime) Main() {
 	root := &cobra.Command{Use: r.Name, Short: r.Summary, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true}}
 	root.AddCommand(r.runCommand(), r.previewCommand(), version.Command(r.Name))
+	if r.Child != nil {
+		r.Child.PreRun = func(*cobra.Command, []string) { pace(100) }
+		root.AddCommand(r.Child)
+	}
 	if root.Execute() != nil {
 		os.Exit(1)
 	}

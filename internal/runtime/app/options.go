@@ -93,10 +93,7 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 }
 
 func (o *options) completeElection() error {
-	if o.leaseNamespace == "" {
-		own, _ := os.ReadFile(podNamespaceFile)
-		o.leaseNamespace = strings.TrimSpace(string(own))
-	}
+	o.leaseNamespace = cmp.Or(o.leaseNamespace, podNamespace())
 	switch {
 	case o.leaseName == "":
 		return errors.New("--leader-elect and --shards need a name for their Leases: add --leader-election-id")
@@ -110,6 +107,12 @@ func (o *options) completeElection() error {
 			o.renewDeadline, o.leaseDuration)
 	}
 	return nil
+}
+
+// podNamespace is empty outside a pod.
+func podNamespace() string {
+	own, _ := os.ReadFile(podNamespaceFile)
+	return strings.TrimSpace(string(own))
 }
 
 // watchedNamespaces reads WATCH_NAMESPACE. All namespaces are a single "".

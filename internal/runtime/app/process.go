@@ -42,7 +42,7 @@ func (r Runtime) run(o *options) error {
 	if err := addProbes(mgr, o.probeAddress, problems); err != nil {
 		return err
 	}
-	kinds, stop, err := start(ctx, Connection{client, mgr.GetConfig(), watchedNamespaces()})
+	kinds, stop, err := start(ctx, Connection{client, mgr.GetConfig(), watchedNamespaces(), cmp.Or(podNamespace(), o.leaseNamespace)})
 	if stop != nil {
 		defer stop()
 	}

@@ -77,6 +77,8 @@ type Pass struct {
 	Status     status.Update
 	// Account is the user that the backend must do its work as. It is empty where that is the operator itself.
 	Account string
+	// Acting makes its requests as that user. Client is the operator's own, for its bookkeeping.
+	Acting *cluster.Client
 	// Deleted is closed if the resource's deletion begins, or ends, during the pass.
 	Deleted <-chan struct{}
 	// DryRun says that no write takes effect, so none must be waited for.

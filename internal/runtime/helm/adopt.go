@@ -12,7 +12,6 @@ import (
 	"github.com/opwright/opwright/internal/chart"
 	"github.com/opwright/opwright/internal/chart/generated"
 	"github.com/opwright/opwright/internal/chart/manifest"
-	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/helm/records"
 )
 
@@ -87,13 +86,13 @@ func (d *drafter) recoverState(current *revision, in *inputs) (state *records.St
 			state = found
 		}
 	}
-	if cluster.IsTransient(err) {
+	if isInterruption(err) {
 		return nil, err
 	}
 	// An edit is waiting, after which a field may be another owner's. The values that made the manifest say whose it is now.
 	if (state == nil || state.Inputs == otherInputs) && !chart.SameValues(in.values, current.Release.Config) {
 		asDeployed, failure := d.stateWith(current, in, current.values(), memory)
-		if cluster.IsTransient(failure) {
+		if isInterruption(failure) {
 			return nil, failure
 		} else if failure == nil {
 			state, asDeployed.Inputs = asDeployed, otherInputs
@@ -114,7 +113,7 @@ func (d *drafter) stateWith(current *revision, in *inputs, values map[string]any
 	if err != nil {
 		return nil, err
 	}
-	g.hideOwn = number == 1
+	g.lookups.hideOwn = number == 1
 	result, err := g.resolve(generated.Request{Memory: memory, Deployed: current.output, Prior: &generated.Prior{
 		Exact: true, Load: func([]*unstructured.Unstructured) (*manifest.Output, error) { return current.output, nil },
 	}})

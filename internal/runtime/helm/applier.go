@@ -67,17 +67,22 @@ func (a *applier) isCurrent(w write) (bool, error) {
 
 // write changes the live object, or creates it.
 func (a *applier) write(w write) (result written, err error) {
+	if err := w.vouch(a.pass); err != nil {
+		return written{}, err
+	}
+	// Only a record says that the release has had the object, and for a guarded one that is not enough.
+	had := len(w.earlier) > 0 && !a.pass.isGuarded(w.ref)
 	err = cluster.RetryOnConflict(func() error {
 		live, err := a.live(w)
 		if err != nil {
 			return err
 		}
 		if live == nil {
-			created, err := a.pass.Client.With(w.options).Create(a.pass.ctx, w.object)
+			created, err := a.pass.Acting.With(w.options).Create(a.pass.ctx, w.object)
 			result, err = a.noteCreation(w, created, err)
 			return err
 		}
-		if err := a.pass.marks.checkClaim(w.object, live, len(w.earlier) > 0); err != nil {
+		if err := a.pass.marks.checkClaim(w.object, live, had); err != nil {
 			return err
 		}
 		if w.beforeChange != nil {
@@ -170,7 +175,7 @@ func (a *applier) change(w write, live *unstructured.Unstructured) (written, err
 }
 
 func (a *applier) send(w write, change apply.Change, object, live *unstructured.Unstructured) (apply.Outcome, error) {
-	client := a.pass.Client.With(w.options)
+	client := a.pass.Acting.With(w.options)
 	if !w.force {
 		return change.Send(live, func(patch []byte) (*unstructured.Unstructured, error) {
 			return client.Patch(a.pass.ctx, w.ref, types.MergePatchType, patch)

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"sync"
+
+	"github.com/opwright/opwright/internal/chart/reach"
 	"github.com/opwright/opwright/internal/kube/redact"
 	"github.com/opwright/opwright/internal/kube/status"
 	"github.com/opwright/opwright/internal/runtime/controller"
@@ -54,6 +57,7 @@ func (b *backend) newParts(ctx context.Context, loopPass *controller.Pass) parts
 		Pass: loopPass, ctx: ctx, kind: b.kind, secrets: slices.Clip(b.kind.overrides.secrets),
 		marks: marks{owner: loopPass.Owner, chart: b.kind.feed.Value},
 	}
+	p.inputs = sync.OnceValues(func() (*inputs, error) { return readInputs(p) })
 	history := newHistory(p, b.known)
 	applier := &applier{pass: p, rivals: &b.rivals}
 	hooks := &hookRunner{pass: p}
@@ -99,7 +103,9 @@ func (b *backend) Preview(ctx context.Context, loopPass *controller.Pass) (redac
 // Remove uninstalls the release.
 func (b *backend) Remove(ctx context.Context, loopPass *controller.Pass) controller.Result {
 	u := &uninstaller{backend: b, parts: b.newParts(ctx, loopPass)}
-	if err := u.uninstall(); err != nil {
+	if err := u.uninstall(); errors.Is(err, controller.ErrGone) {
+		return controller.Result{Err: err}
+	} else if err != nil {
 		return u.pass.report(err, uninstallError)
 	}
 	u.pass.Status.Remove(releaseFailed, irreconcilable, controller.FieldConflict)
@@ -134,6 +140,9 @@ func (p *pass) report(err error, reason string) controller.Result {
 		return controller.Result{Reason: wait.reason, Waiting: wait.message, After: p.after, Partial: true}
 	}
 	result := controller.Result{Reason: reason, Err: p.clean(err)}
+	if _, refused := errors.AsType[*reach.Error](err); refused {
+		result.Reason = reach.Reason
+	}
 	if held, ok := errors.AsType[heldBack](err); ok {
 		p.recheckAt(held.due)
 		result.Reason, result.After = held.Reason, p.after

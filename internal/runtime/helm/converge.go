@@ -8,7 +8,6 @@ import (
 
 	"helm.sh/helm/v4/pkg/release/common"
 
-	"github.com/opwright/opwright/internal/runtime/controller"
 	"github.com/opwright/opwright/internal/runtime/helm/records"
 )
 
@@ -59,7 +58,7 @@ func (c *converger) observe() (s situation, err error) {
 	}
 	k := c.history.known
 	if c.inputs == nil && c.inputsErr == nil {
-		c.inputs, c.inputsErr = readInputs(c.pass)
+		c.inputs, c.inputsErr = c.pass.inputs()
 	}
 	s = situation{
 		now: time.Now(), progress: k.progress, abandonedAt: k.abandonedAt, deployed: k.deployed > 0, owned: k.owned,
@@ -165,7 +164,7 @@ func (c *converger) begin() (*revision, error) {
 // attempt runs a step that stores nothing unless it succeeds. Its failure is kept for decide to hold the next one back.
 func (c *converger) attempt(step func() error) error {
 	err := step()
-	if err == nil || isInterruption(err) || errors.Is(err, controller.ErrGone) {
+	if err == nil || isInterruption(err) {
 		return err
 	}
 	// These are Operator SDK's reasons: one for a release that cannot be rendered, and one for a refused object.

@@ -65,7 +65,7 @@ func createCRD(p *pass, object *unstructured.Unstructured) error {
 		err = p.marks.mark(object, false)
 	}
 	if err == nil {
-		_, err = p.Client.Create(p.ctx, object)
+		_, err = p.Acting.Create(p.ctx, object)
 	}
 	if err == nil {
 		p.Did("Created", "Created %s", ref)

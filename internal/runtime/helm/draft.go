@@ -11,7 +11,6 @@ import (
 	"github.com/opwright/opwright/internal/chart"
 	"github.com/opwright/opwright/internal/chart/generated"
 	"github.com/opwright/opwright/internal/chart/manifest"
-	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/helm/records"
 )
 
@@ -89,7 +88,7 @@ func (d *drafter) identifyFormat1(in *inputs, current *revision, request *genera
 	if err == nil {
 		result, err = g.resolve(*request)
 	}
-	if cluster.IsTransient(err) {
+	if isInterruption(err) {
 		return nil, err
 	} else if err != nil {
 		// A new version of the chart need not accept the old values. The fields are then all there is to go by.
@@ -114,7 +113,7 @@ func (d *drafter) draftUpgrade(in *inputs, request generated.Request) (*revision
 	if err != nil {
 		return nil, err
 	}
-	asNew.hideOwn = true
+	asNew.lookups.hideOwn = true
 	fresh, err := asNew.resolve(request)
 	if err != nil {
 		return nil, err
@@ -123,7 +122,7 @@ func (d *drafter) draftUpgrade(in *inputs, request generated.Request) (*revision
 	if err != nil {
 		return nil, err
 	}
-	g.overlay = func(live *unstructured.Unstructured) { fresh.Overlay(live, !rotating) }
+	g.lookups.overlay = func(live *unstructured.Unstructured) { fresh.Overlay(live, !rotating) }
 	next, err := d.finishDraft(g, generated.Request{Memory: fresh.Memory})
 	if err != nil {
 		return nil, err
@@ -162,14 +161,22 @@ func (d *drafter) finishDraft(g *rendering, request generated.Request) (*revisio
 	}}
 	next.State.Operation = &records.Operation{From: d.history.known.deployed}
 	result.Store(next.Release)
-	return next, next.resolve(d.pass, false)
+	if err := next.resolve(d.pass, false); err != nil {
+		return nil, err
+	}
+	verdicts, err := g.checkReach(result.Output, result.Draws)
+	if err != nil {
+		return nil, err
+	}
+	next.State.Seals, err = verdicts.sealAll(d.pass)
+	return next, err
 }
 
 func newState(g *rendering, result *generated.Result) *records.State {
 	basis := g.in.basis()
 	basis.Revision, basis.Install, basis.RenewAt = g.options.Revision, g.options.IsInstall, result.Memory.RenewAt()
 	// A certificate that the chart will not let go of must not start one upgrade after another.
-	if isDue(basis.RenewAt) && g.overlay != nil {
+	if isDue(basis.RenewAt) && g.lookups.overlay != nil {
 		basis.RenewAt = time.Now().Add(24 * time.Hour)
 	}
 	return &records.State{Basis: basis, Memory: result.Memory, Draws: result.Draws}
@@ -181,7 +188,7 @@ func (d *drafter) livePrior() *generated.Prior {
 		var found []*unstructured.Unstructured
 		for _, holder := range holders {
 			ref, err := d.pass.place(holder.DeepCopy())
-			if cluster.IsTransient(err) {
+			if isInterruption(err) {
 				return nil, err
 			} else if err != nil {
 				continue
@@ -224,14 +231,8 @@ func (d *drafter) rendersDifferently(in *inputs) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	basis := current.state().Basis
-	g, err := newRendering(d.pass, in, in.values, basis.Revision, basis.Install)
-	if err != nil {
-		return false, err
-	}
-	g.hideOwn = basis.Install
-	output, err := in.chart.Sites.Replay(g.render, current.state().Draws)
-	if cluster.IsTransient(err) {
+	g, output, err := renderAgain(d.pass, in, current)
+	if isInterruption(err) {
 		return false, err
 	}
 	// If the replay fails, so may the upgrade, and that one says why.
@@ -240,4 +241,19 @@ func (d *drafter) rendersDifferently(in *inputs) (bool, error) {
 	}
 	d.history.known.basis.Surroundings = g.surroundings(output)
 	return false, nil
+}
+
+// renderAgain renders today's inputs as a stored revision was rendered, with its generated values.
+func renderAgain(p *pass, in *inputs, v *revision) (*rendering, *manifest.Output, error) {
+	basis := v.state().Basis
+	if v.State == nil {
+		basis.Revision, basis.Install = v.Release.Version, v.Release.Version == 1
+	}
+	g, err := newRendering(p, in, in.values, basis.Revision, basis.Install)
+	if err != nil {
+		return nil, nil, err
+	}
+	g.lookups.hideOwn = basis.Install
+	output, err := g.replay(v.state().Draws)
+	return g, output, err
 }

@@ -111,5 +111,9 @@ func (o *operations) rollBack(failed *revision) error {
 	if err := next.resolveStored(o.pass); err != nil {
 		return err
 	}
+	state.Seals, err = sealsOf(o.pass, next, slices.Concat(state.Seals, failed.State.Seals))
+	if err != nil {
+		return err
+	}
 	return o.start(next, common.StatusPendingRollback)
 }

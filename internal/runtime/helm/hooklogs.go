@@ -22,7 +22,7 @@ func (r *hookRunner) copyLogs(h *hook, policy helmrelease.HookOutputLogPolicy) {
 		return
 	}
 	p := r.pass
-	log, pods := logr.FromContextOrDiscard(p.ctx).WithValues("hook", h.String()), p.Client.Core.Pods(h.ref.Namespace)
+	log, pods := logr.FromContextOrDiscard(p.ctx).WithValues("hook", h.String()), p.Acting.Core.Pods(h.ref.Namespace)
 	selection := metav1.ListOptions{LabelSelector: "job-name=" + h.ref.Name}
 	if h.ref.Kind == "Pod" {
 		selection = metav1.ListOptions{FieldSelector: "metadata.name=" + h.ref.Name}

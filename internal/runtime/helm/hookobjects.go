@@ -11,20 +11,27 @@ import (
 	"github.com/opwright/opwright/internal/kube/apply"
 )
 
-// hookObjects gives a placed copy of each named object that a revision's hooks may make. Tests are the helm CLI's.
-func hookObjects(p *pass, v *revision) iter.Seq2[kube.Ref, *unstructured.Unstructured] {
-	isNoTest := func(event helmrelease.HookEvent) bool { return event != helmrelease.HookTest }
-	return func(yield func(kube.Ref, *unstructured.Unstructured) bool) {
+// hookObject is an object of a hook as the chart rendered it, and a copy with its namespace.
+type hookObject struct{ source, placed *unstructured.Unstructured }
+
+// isTest holds for a hook that only the helm CLI runs.
+func isTest(hook *helmrelease.Hook) bool {
+	return !slices.ContainsFunc(hook.Events, func(event helmrelease.HookEvent) bool { return event != helmrelease.HookTest })
+}
+
+// hookObjects gives each named object that a revision's hooks may make.
+func hookObjects(p *pass, v *revision) iter.Seq2[kube.Ref, hookObject] {
+	return func(yield func(kube.Ref, hookObject) bool) {
 		if v == nil {
 			return
 		}
 		for _, document := range v.output.Documents {
-			if document.Hook == nil || !slices.ContainsFunc(document.Hook.Events, isNoTest) {
+			if document.Hook == nil || isTest(document.Hook) {
 				continue
 			}
 			for _, object := range document.Objects() {
 				placed := object.DeepCopy()
-				if ref, err := p.place(placed); err == nil && !yield(ref, placed) {
+				if ref, err := p.place(placed); err == nil && !yield(ref, hookObject{object, placed}) {
 					return
 				}
 			}
@@ -35,7 +42,7 @@ func hookObjects(p *pass, v *revision) iter.Seq2[kube.Ref, *unstructured.Unstruc
 // hookRefs names the hook objects that go with the release.
 func hookRefs(p *pass, v *revision) (refs []kube.Ref) {
 	for ref, object := range hookObjects(p, v) {
-		if !isKept(object) && ref.Kind != kube.CRDKind {
+		if !isKept(object.placed) && ref.Kind != kube.CRDKind {
 			refs = append(refs, ref)
 		}
 	}
@@ -46,7 +53,7 @@ func hookRefs(p *pass, v *revision) (refs []kube.Ref) {
 func hookVersions(p *pass, v *revision, ref kube.Ref) (versions []*apply.Wanted) {
 	for other, object := range hookObjects(p, v) {
 		if other.ID() == ref.ID() {
-			versions = append(versions, apply.Want(object))
+			versions = append(versions, apply.Want(object.placed))
 		}
 	}
 	return versions

@@ -35,10 +35,12 @@ var hookFeed = &dependents.Feed{Cause: journal.Readiness}
 // hook is one object of one run of a hook.
 type hook struct {
 	*helmrelease.Hook
-	event  helmrelease.HookEvent
-	token  string
-	object *unstructured.Unstructured
-	ref    kube.Ref // set by prepare
+	event helmrelease.HookEvent
+	token string
+	of    *revision
+	// source is the chart's own. Prepare sets ref, and gives object its name, namespace and marks.
+	source, object *unstructured.Unstructured
+	ref            kube.Ref
 	// from is the revision before this one, whose version of the object may still be there.
 	from *revision
 	// strict refuses unknown fields. A rollback or an uninstall must not fail on those.
@@ -61,6 +63,11 @@ func (h *hook) mayDelete(live *unstructured.Unstructured) bool {
 	return h.ref.Kind != kube.CRDKind && (h.runs() || !isKept(live) || isKept(h.object))
 }
 
+// made reports whether this very run made an object. The token is from a record, so beyond the tenant's namespace the marks must agree.
+func (h *hook) made(p *pass, live *unstructured.Unstructured) bool {
+	return live.GetAnnotations()[hookRunAnnotation] == h.token && (h.ref.Namespace == p.Owner.Namespace || p.marks.isOurs(live))
+}
+
 func (h *hook) String() string { return fmt.Sprintf("%s hook %s", h.event, h.ref) }
 
 // hookRunner runs hooks in Helm's order and with its policies, but never waits for one.
@@ -73,7 +80,8 @@ func (r *hookRunner) steps(v, from *revision, event helmrelease.HookEvent, token
 	for _, document := range v.output.Hooks(event) {
 		for _, object := range document.Objects() {
 			hooks = append(hooks, &hook{
-				Hook: document.Hook, event: event, token: token + "." + string(event), object: object.DeepCopy(), from: from, strict: strict,
+				Hook: document.Hook, event: event, token: token + "." + string(event), from: from, strict: strict,
+				of: v, source: object, object: object.DeepCopy(),
 			})
 		}
 	}
@@ -108,6 +116,9 @@ func (r *hookRunner) prepare(h *hook) (err error) {
 	}
 	h.ref, err = r.pass.place(h.object)
 	if err == nil {
+		err = r.pass.vouch(h.of, h.ref, h.source, false)
+	}
+	if err == nil {
 		// Under foreground deletion, an object that refers to the resource is collected before it can run.
 		collect := !isKept(h.object) && !slices.Contains(r.pass.Resource.GetFinalizers(), metav1.FinalizerDeleteDependents)
 		err = r.pass.marks.mark(h.object, collect)
@@ -125,7 +136,7 @@ func (r *hookRunner) run(h *hook) error {
 	}
 	p := r.pass
 	live, err := p.find(h.ref)
-	if live != nil && live.GetAnnotations()[hookRunAnnotation] != h.token {
+	if live != nil && !h.made(p, live) {
 		live, err = r.clearWay(h, live)
 	}
 	if err != nil {
@@ -159,7 +170,7 @@ func (r *hookRunner) create(h *hook) (*unstructured.Unstructured, error) {
 			return nil, err
 		}
 	}
-	live, err := p.Client.With(cluster.WriteOptions{Strict: h.strict}).Create(p.ctx, h.object)
+	live, err := p.Acting.With(cluster.WriteOptions{Strict: h.strict}).Create(p.ctx, h.object)
 	if err == nil && h.runs() {
 		p.Did("HookStarted", "Started the %s", h)
 	}
@@ -171,12 +182,15 @@ func (r *hookRunner) clearWay(h *hook, old *unstructured.Unstructured) (*unstruc
 	p := r.pass
 	replace := h.mayDelete(old) && (h.has(helmrelease.HookBeforeHookCreation) || h.runs() && p.marks.mayReuseHook(old))
 	switch {
+	case p.isGuarded(h.ref) && h.ref.Kind != kube.CRDKind && !p.marks.mayReuseHook(old):
+		// A resource often has a say in a hook's name, and so could have anyone's object replaced.
+		return nil, errors.New("it exists already, and is not this release's: delete it, or give the hook another name")
 	case !replace && (p.marks.mayReuseHook(old) || h.ref.Kind == kube.CRDKind):
 		return r.update(h.object, old, hookVersions(p, h.from, h.ref), h.strict)
 	case !replace:
 		return nil, errors.New("it exists already: delete it, or give the hook the delete policy before-hook-creation")
 	case old.GetDeletionTimestamp() == nil:
-		if err := p.Client.Delete(p.ctx, h.ref, old.GetUID()); err != nil {
+		if err := p.Acting.Delete(p.ctx, h.ref, old.GetUID()); err != nil {
 			return nil, err
 		}
 	}
@@ -207,7 +221,7 @@ func (r *hookRunner) update(wanted, live *unstructured.Unstructured, earlier []*
 	} else if isKept(live) {
 		wanted.SetOwnerReferences(slices.DeleteFunc(wanted.GetOwnerReferences(), p.Owner.Is))
 	}
-	client := p.Client.With(cluster.WriteOptions{Strict: strict})
+	client := p.Acting.With(cluster.WriteOptions{Strict: strict})
 	outcome, err := apply.Change{Want: apply.Want(wanted), Earlier: earlier}.Send(live,
 		func(patch []byte) (*unstructured.Unstructured, error) {
 			return client.Patch(p.ctx, kube.RefTo(live), types.MergePatchType, patch)
@@ -223,8 +237,11 @@ func (r *hookRunner) restore(good, failed *revision, token string) error {
 			continue
 		}
 		live, err := r.pass.find(ref)
-		if live != nil && strings.HasPrefix(live.GetAnnotations()[hookRunAnnotation], token+".") {
-			_, err = r.update(object, live, hookVersions(r.pass, failed, ref), false)
+		if live != nil && strings.HasPrefix(live.GetAnnotations()[hookRunAnnotation], token+".") && r.pass.marks.isOurs(live) {
+			err = r.pass.vouch(good, ref, object.source, false)
+			if err == nil {
+				_, err = r.update(object.placed, live, hookVersions(r.pass, failed, ref), false)
+			}
 		}
 		if err != nil {
 			faults = append(faults, fmt.Errorf("restoring the hook %s: %w", ref, err))
@@ -284,9 +301,9 @@ func (r *hookRunner) conclude(hooks []*hook, deletion helmrelease.HookDeletePoli
 			continue
 		}
 		live, err := p.find(h.ref)
-		if live != nil && live.GetAnnotations()[hookRunAnnotation] == h.token && h.mayDelete(live) {
+		if live != nil && h.made(p, live) && h.mayDelete(live) {
 			p.Dependents.Forget(hookFeed, h.ref)
-			err = p.Client.Delete(p.ctx, h.ref, live.GetUID())
+			err = p.Acting.Delete(p.ctx, h.ref, live.GetUID())
 		}
 		if err != nil {
 			return fmt.Errorf("deleting the %s: %w", h, err)

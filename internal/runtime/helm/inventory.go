@@ -51,14 +51,18 @@ func (u *uninstaller) takeInventory() (*inventory, error) {
 		return nil, err
 	}
 	if current == nil && p.wasDeployed() {
-		if current, err = u.renderAgain(); err != nil {
+		if current, err = u.renderAfresh(); err != nil {
 			return nil, err
 		}
 	}
 	if orphaned, err := u.wasOrphaned(cmp.Or(current, latest)); orphaned || err != nil {
 		return &inventory{untouchable: true}, err
 	}
-	stock := &inventory{hooks: cmp.Or(current, &revision{output: &manifest.Output{}}), deployed: current.refs(), attempted: latest.refs()}
+	hooks, err := u.deleteHooks(current)
+	if err != nil {
+		return nil, err
+	}
+	stock := &inventory{hooks: hooks, deployed: current.refs(), attempted: latest.refs()}
 	if last := u.backend.known; last != nil && last.owned {
 		stock.deployed = without(slices.AppendSeq(stock.deployed, last.refs), nil)
 	}
@@ -125,9 +129,35 @@ func (u *uninstaller) wasOrphaned(v *revision) (bool, error) {
 	return orphaned, nil
 }
 
-// renderAgain stands in for records that are gone. The objects that it names are still deleted only if they are ours.
-func (u *uninstaller) renderAgain() (*revision, error) {
-	in, err := readInputs(u.pass)
+// deleteHooks returns the revision whose delete hooks run. Where a record's cannot be believed, those of today's chart stand in.
+func (u *uninstaller) deleteHooks(current *revision) (*revision, error) {
+	none := &revision{output: &manifest.Output{}}
+	if current == nil {
+		return none, nil
+	}
+	err := u.vouchForDeleteHooks(current)
+	if err == nil || isInterruption(err) {
+		return current, err
+	}
+	fresh, err := u.renderAfresh()
+	if fresh != nil {
+		fresh, err = u.usable(fresh, u.vouchForDeleteHooks(fresh))
+	}
+	return cmp.Or(fresh, none), err
+}
+
+func (u *uninstaller) vouchForDeleteHooks(v *revision) error {
+	hooks := &manifest.Output{Documents: slices.Concat(v.output.Hooks(helmrelease.HookPreDelete), v.output.Hooks(helmrelease.HookPostDelete))}
+	objects, err := guardedObjects(u.pass, hooks)
+	for i := 0; i < len(objects) && err == nil; i++ {
+		err = u.pass.vouch(v, objects[i].Ref, objects[i].Rendered, false)
+	}
+	return err
+}
+
+// renderAfresh stands in for records that are gone. The objects that it names are still deleted only if they are ours.
+func (u *uninstaller) renderAfresh() (*revision, error) {
+	in, err := u.pass.inputs()
 	if err != nil {
 		return u.usable(nil, err)
 	}
@@ -139,12 +169,17 @@ func (u *uninstaller) renderAgain() (*revision, error) {
 	if err != nil {
 		return u.usable(nil, err)
 	}
+	verdicts, err := g.checkReach(result.Output, result.Draws)
+	if err != nil {
+		return u.usable(nil, err)
+	}
 	v := &revision{output: result.Output, Record: &records.Record{Release: &helmrelease.Release{Info: &helmrelease.Info{}}}}
+	v.verdicts = verdicts
 	return u.usable(v, v.resolve(u.pass, true))
 }
 
 func (u *uninstaller) usable(v *revision, err error) (*revision, error) {
-	if err != nil && !cluster.IsTransient(err) {
+	if err != nil && !isInterruption(err) {
 		u.pass.Warn("UninstallDegraded", "Uninstalling by owner marks alone, with no hooks: %s",
 			status.Shorten(u.pass.clean(err).Error()))
 		return nil, nil

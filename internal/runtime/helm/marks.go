@@ -97,13 +97,19 @@ func (m marks) isClaimed(live *unstructured.Unstructured) bool {
 // none of its marks, and a restore drops ours, so any hook object that is nobody else's will do.
 func (m marks) mayReuseHook(live *unstructured.Unstructured) bool {
 	_, other := m.owner.Claim(live)
-	return m.isOurs(live) || other == "" && live.GetAnnotations()[helmrelease.HookAnnotation] != ""
+	return m.isOurs(live) || other == "" && live.GetAnnotations()[helmrelease.HookAnnotation] != "" && !m.isElsewhere(live)
+}
+
+// isElsewhere holds for an object in another namespace. What has no owner there may be another tenant's.
+func (m marks) isElsewhere(live *unstructured.Unstructured) bool {
+	return live.GetNamespace() != "" && live.GetNamespace() != m.owner.Namespace
 }
 
 // isClaimedOrOwnHook also holds for a hook object that the operator made, and that a restore has left with no owner.
 func (m marks) isClaimedOrOwnHook(live *unstructured.Unstructured) bool {
 	_, other := m.owner.Claim(live)
-	return m.isClaimed(live) || other == "" && live.GetLabels()[chartLabel] == m.chart && live.GetAnnotations()[hookRunAnnotation] != ""
+	isOwnHook := live.GetLabels()[chartLabel] == m.chart && live.GetAnnotations()[hookRunAnnotation] != ""
+	return m.isClaimed(live) || other == "" && isOwnHook && live.GetNamespace() == m.owner.Namespace
 }
 
 // checkClaim refuses an object that is someone else's. One that the release already had may have lost its marks.

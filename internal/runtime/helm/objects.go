@@ -124,13 +124,16 @@ func (s *objectSet) createNew(batch []write) (existing []write, failure error) {
 		}
 		if seen != nil || len(w.earlier) > 0 {
 			existing = append(existing, w)
-		} else {
-			missing = append(missing, w)
+			continue
 		}
+		if err := w.vouch(s.pass); err != nil {
+			return nil, err
+		}
+		missing = append(missing, w)
 	}
 	made, errs := make([]*unstructured.Unstructured, len(missing)), make([]error, len(missing))
 	workqueue.ParallelizeUntil(context.WithoutCancel(s.pass.ctx), createsAtOnce, len(missing), func(i int) {
-		made[i], errs[i] = s.pass.Client.With(missing[i].options).Create(s.pass.ctx, missing[i].object)
+		made[i], errs[i] = s.pass.Acting.With(missing[i].options).Create(s.pass.ctx, missing[i].object)
 	})
 	for i, w := range missing {
 		switch _, err := s.applier.noteCreation(w, made[i], errs[i]); {

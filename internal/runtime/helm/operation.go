@@ -80,6 +80,9 @@ func (o *operations) begin(next *revision) error {
 	if err := objects.preflight(); err != nil {
 		return err
 	}
+	if err := sealForRollback(o.pass, current, next); err != nil {
+		return err
+	}
 	if err := o.start(next, status); err != nil {
 		return err
 	}

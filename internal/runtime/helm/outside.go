@@ -42,7 +42,7 @@ func trimOutside(p *pass, deployed []kube.Ref) error {
 	noted := notedOutside(p)
 	var gone []kube.Ref
 	for _, ref := range without(noted, deployed) {
-		live, err := p.Client.FindServed(p.ctx, ref)
+		live, err := p.Acting.FindServed(p.ctx, ref)
 		if err == nil && (live == nil || live.GetDeletionTimestamp() != nil || !p.marks.isClaimed(live) || isKept(live)) {
 			gone = append(gone, ref)
 		}

@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/opwright/opwright/internal/chart/reach"
+	"github.com/opwright/opwright/internal/chart/renderer"
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/kube/redact"
@@ -24,6 +26,8 @@ type pass struct {
 	ctx   context.Context
 	kind  *kind
 	marks marks
+	// inputs reads them once.
+	inputs func() (*inputs, error)
 	// secrets are the values that must stay out of messages.
 	secrets redact.Secrets
 	// after is when the next pass is wanted, if at all.
@@ -38,12 +42,20 @@ func (p *pass) recheckAt(when time.Time) {
 
 // find reads an object from the API server. It returns nil where there is none.
 func (p *pass) find(ref kube.Ref) (*unstructured.Unstructured, error) {
-	live, err := p.Client.Find(p.ctx, ref)
+	live, err := p.Acting.Find(p.ctx, ref)
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", ref, err)
 	}
-	p.secrets.AddSecret(live)
+	p.noteSecret(live)
 	return live, nil
+}
+
+// noteSecret keeps a live Secret's values out of messages. It passes over another tenant's, which a forged record may name:
+// she could otherwise test guesses by whether they come back masked.
+func (p *pass) noteSecret(live *unstructured.Unstructured) {
+	if live != nil && (live.GetNamespace() == p.Owner.Namespace || p.marks.isOurs(live)) {
+		p.secrets.AddSecret(live)
+	}
 }
 
 // seen is an object of the release as its watch has it, which costs no request. It is nil where there is none.
@@ -93,8 +105,12 @@ func (p *pass) allSecrets() redact.Secrets {
 func (p *pass) newFailure(last *records.Failure, basis records.Basis, reason string, cause error) *records.Failure {
 	f := &records.Failure{
 		Basis: basis, Options: p.options(), Attempts: 1, At: time.Now(), Reason: reason,
-		Message: status.Shorten(p.clean(cause).Error()), Permission: cluster.MissingPermission(cause) != nil,
+		Message: status.Shorten(p.clean(cause).Error()), Permission: p.OperatorLacks(cause) != nil,
 	}
+	if _, refused := errors.AsType[*reach.Error](cause); refused {
+		f.Reason = reach.Reason
+	}
+	_, f.Costly = errors.AsType[*renderer.LimitError](cause)
 	if blocked, ok := errors.AsType[blockedError](cause); ok {
 		f.Blockers = blocked.objects
 	}
@@ -113,7 +129,7 @@ func (w waiting) Error() string { return w.message }
 // isInterruption reports whether work stopped for a reason that passes, so that it is carried on and has not failed.
 func isInterruption(err error) bool {
 	_, isWaiting := errors.AsType[waiting](err)
-	return isWaiting || cluster.IsTransient(err)
+	return isWaiting || cluster.IsTransient(err) || errors.Is(err, controller.ErrGone)
 }
 
 // heldBack is a failed attempt that is not due again yet.

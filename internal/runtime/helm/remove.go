@@ -51,7 +51,7 @@ func (a *applier) remove(object records.Tracked, isOurs func(*unstructured.Unstr
 		if live.GetDeletionTimestamp() != nil {
 			return nil
 		}
-		if err := a.pass.Client.Delete(a.pass.ctx, kube.RefTo(live), live.GetUID()); err != nil {
+		if err := a.pass.Acting.Delete(a.pass.ctx, kube.RefTo(live), live.GetUID()); err != nil {
 			return err
 		}
 		a.pass.Dependents.Forget(a.pass.kind.feed, object.Ref)
@@ -75,11 +75,11 @@ func (a *applier) disown(object records.Tracked) error {
 // withLive acts on an object if it exists, under any API version, and again if that lost a race.
 func (a *applier) withLive(object records.Tracked, act func(live *unstructured.Unstructured) error) error {
 	return cluster.RetryOnConflict(func() error {
-		live, err := a.pass.Client.FindServed(a.pass.ctx, object.Ref)
+		live, err := a.pass.Acting.FindServed(a.pass.ctx, object.Ref)
 		if live == nil || object.UID != "" && object.UID != live.GetUID() {
 			return err
 		}
-		a.pass.secrets.AddSecret(live)
+		a.pass.noteSecret(live)
 		return act(live)
 	})
 }
@@ -95,7 +95,7 @@ func (a *applier) patchMarks(live *unstructured.Unstructured, edit func(*unstruc
 	if patch == nil {
 		return err
 	}
-	_, err = a.pass.Client.Patch(a.pass.ctx, kube.RefTo(live), types.MergePatchType, patch)
+	_, err = a.pass.Acting.Patch(a.pass.ctx, kube.RefTo(live), types.MergePatchType, patch)
 	return err
 }
 

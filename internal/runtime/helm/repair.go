@@ -26,6 +26,10 @@ type watched struct {
 	deviation records.Deviation
 	// expires marks a Job that Kubernetes deletes when it is done. Making it again would run it again.
 	expires bool
+	// content is set for an object beyond the resource's namespace, and ran says that it has been seen with no drift from that.
+	// Within her namespace, a tenant could stage that herself.
+	content *content
+	ran     bool
 }
 
 func (w *watched) drift(seen *dependents.Object) []string {
@@ -105,6 +109,7 @@ func (r *repairer) restore(w *watched, seen *dependents.Object) (*dependents.Obj
 		}
 	}
 	if about == "" {
+		w.ran = w.content != nil && seen != nil
 		return seen, nil
 	}
 	rivals := r.applier.rivals
@@ -125,6 +130,10 @@ func (r *repairer) restore(w *watched, seen *dependents.Object) (*dependents.Obj
 	}
 	t := current.targets[i]
 	result, err := r.applier.write(write{target: t, earlier: []*target{t}, inherited: k.inherited && !k.inspected})
+	if _, unsealed := errors.AsType[unsealedError](err); unsealed {
+		// The record is forged, or from before seals. A new revision mends both.
+		k.basis.Inputs = otherInputs
+	}
 	if err != nil {
 		return seen, err
 	}

@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"context"
+
 	"github.com/opwright/opwright/internal/chart/manifest"
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/apply"
@@ -24,14 +26,17 @@ type revision struct {
 	targets []*target
 	// drawn names the fields of Secrets for which this very render drew a value.
 	drawn []string
+	// verdicts are those of a render that this process has made for the revision. They are nil until one is needed.
+	verdicts verdicts
 }
 
 // target is an object as it should be in the cluster.
 type target struct {
 	*watched
-	// rendered is the chart's own, and object the same with its namespace and marks.
-	rendered, object *unstructured.Unstructured
-	wanted           *apply.Wanted
+	of *revision
+	// source is the chart's own, rendered the same with its namespace, and object that with its marks.
+	source, rendered, object *unstructured.Unstructured
+	wanted                   *apply.Wanted
 	// ideal is the digests that the object has where nobody else has a say in it.
 	ideal trigger.Fields
 	// unserved says that the cluster has lost the object's kind since the revision was stored.
@@ -65,7 +70,10 @@ func (v *revision) noteDrawn(fields []string) {
 
 // resolveStored reads a stored revision's objects. They may be of API versions that are gone by now.
 func (v *revision) resolveStored(p *pass) (err error) {
-	if v.output, err = manifest.FromRelease(v.Release); err != nil {
+	v.output, err = p.inRenderer(func(ctx context.Context) (*manifest.Output, error) {
+		return p.kind.renderers.Parse(ctx, p.caller(v.Meta.ResourceVersion), v.Release)
+	})
+	if err != nil {
 		return fmt.Errorf("revision %d: %w", v.Release.Version, err)
 	}
 	return v.resolve(p, true)
@@ -85,7 +93,7 @@ func (v *revision) resolve(p *pass, stored bool) error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", document.Source, err)
 			}
-			t.deviation = v.state().Objects[t.ref.String()]
+			t.of, t.deviation = v, v.state().Objects[t.ref.String()]
 			if i, twice := position[t.ref.ID()]; !twice {
 				position[t.ref.ID()], targets = len(targets), append(targets, t)
 			} else if !stored && !slices.Equal(targets[i].ideal, t.ideal) {
@@ -113,10 +121,14 @@ func placeTarget(p *pass, rendered *unstructured.Unstructured, stored bool) (*ta
 		return nil, err
 	}
 	t, err := newTarget(p.marks, placed)
-	if err == nil {
-		t.unserved = unserved
+	if err != nil {
+		return nil, err
 	}
-	return t, err
+	t.source, t.unserved = rendered, unserved
+	if t.ref.Namespace != p.Owner.Namespace {
+		t.content = new(contentOf(rendered))
+	}
+	return t, nil
 }
 
 func newTarget(m marks, placed *unstructured.Unstructured) (*target, error) {
@@ -130,6 +142,11 @@ func newTarget(m marks, placed *unstructured.Unstructured) (*target, error) {
 	ref := kube.RefTo(t.object)
 	t.watched = &watched{ref: ref, want: t.ideal, expires: ref.Kind == "Job" && t.ideal.Sets("spec.ttlSecondsAfterFinished")}
 	return t, nil
+}
+
+// vouch returns nil if the target may be written.
+func (t *target) vouch(p *pass) error {
+	return p.vouch(t.of, t.ref, t.source, t.ran && *t.content == contentOf(t.source))
 }
 
 // refs names a revision's objects.

@@ -121,7 +121,7 @@ func (s situation) retryAt() time.Time {
 	}
 	first := firstReleaseRetry
 	// An upgrade that its dry run refused has stored nothing either, but each attempt costs the API server as much.
-	if f.Early && f.Reason != upgradeError {
+	if f.Early && !f.Costly && f.Reason != upgradeError {
 		first = firstRenderRetry
 	}
 	due := f.At.Add(controller.Backoff(first, f.Attempts))

@@ -86,7 +86,7 @@ func (u *uninstaller) removeWithHooks(stock *inventory) error {
 	steps := slices.Concat(pre, []step{removeObjects}, u.hooks.steps(stock.hooks, nil, helmrelease.HookPostDelete, token))
 	err := walk(steps, &done, save)
 	switch {
-	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), u.accountIsGone(err):
 		p.Warn("UninstallDegraded", "The delete hooks cannot run in a namespace that is being deleted")
 		return removeObjects()
 	case err == nil && len(steps) > 1:
@@ -149,6 +149,10 @@ func (u *uninstaller) removeAll(refs []kube.Ref, isOurs func(*unstructured.Unstr
 		if cluster.MissingPermission(err) != nil && (u.pass.Owner.CanReference(ref) || !u.pass.wasDeployed()) {
 			continue
 		}
+		if u.accountIsGone(err) {
+			u.pass.Warn("UninstallDegraded", "%s is left behind: the service account lost its rights with its namespace", ref)
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -157,4 +161,17 @@ func (u *uninstaller) removeAll(refs []kube.Ref, isOurs func(*unstructured.Unstr
 		}
 	}
 	return going, nil
+}
+
+// accountIsGone reports whether the service account was refused in a namespace that is being deleted.
+// Its bindings go with that, and to wait for them would hold the namespace for ever.
+func (u *uninstaller) accountIsGone(err error) bool {
+	p := u.pass
+	if cluster.MissingPermission(err) == nil || p.OperatorLacks(err) != nil {
+		return false
+	}
+	// The operator need not be allowed to read namespaces, but a namespace that is being deleted refuses any new object.
+	probe := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-"}}
+	_, err = p.Client.Core.Secrets(p.Owner.Namespace).Create(p.ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

@@ -35,10 +35,18 @@ func (c *chartCache) find(match func(packedChart) bool) (chart packedChart, foun
 }
 
 func (c *chartCache) add(chart packedChart) packedChart {
-	const size = 16
+	const maxCharts, maxBytes = 16, 16 << 20
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.charts = slices.Insert(c.charts[:min(len(c.charts), size-1)], 0, chart)
+	c.charts = slices.Insert(c.charts, 0, chart)
+	size := 0
+	for i, kept := range c.charts {
+		size += len(kept.text)
+		if i == maxCharts || size > maxBytes {
+			c.charts = slices.Delete(c.charts, i, len(c.charts))
+			break
+		}
+	}
 	return chart
 }
 

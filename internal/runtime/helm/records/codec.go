@@ -12,7 +12,12 @@ import (
 
 	release "helm.sh/helm/v4/pkg/release/v1"
 
+	"encoding/json/jsontext"
+	"slices"
+
 	"helm.sh/helm/v4/pkg/release/common"
+
+	"github.com/opwright/opwright/internal/format/limits"
 )
 
 const (
@@ -40,13 +45,36 @@ func expand(packed *bytes.Reader, allStreams bool) ([]byte, error) {
 		return nil, err
 	}
 	r.Multistream(allStreams)
-	return io.ReadAll(r)
+	text, err := io.ReadAll(io.LimitReader(r, limits.RecordBytes+1))
+	if len(text) > limits.RecordBytes {
+		return nil, fmt.Errorf("it unpacks to more than %d MiB", limits.RecordBytes>>20)
+	}
+	return text, err
+}
+
+// checkValues refuses JSON that would take far more memory than its text does. What is not valid is left for the decoder.
+func checkValues(text []byte) error {
+	// Each value takes two bytes at the least.
+	if len(text) <= 2*limits.RecordValues {
+		return nil
+	}
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	// A value takes up to three tokens: its name, and the two ends of a map or a list.
+	for range 3 * limits.RecordValues {
+		if _, err := tokens.ReadToken(); err != nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("it has more than %d values", limits.RecordValues)
 }
 
 func (r *Record) encode() (map[string][]byte, error) {
 	rest, err := json.Marshal(r.Release)
 	if err != nil {
 		return nil, err
+	}
+	if len(rest) > limits.RecordBytes {
+		return nil, fmt.Errorf("revision %d takes more than %d MiB: check the values that the chart uses", r.Release.Version, limits.RecordBytes>>20)
 	}
 	packed := bytes.NewBuffer(bytes.Clone(packChart(r.Chart)))
 	w := compressors.Get().(*gzip.Writer)
@@ -69,6 +97,9 @@ func (r *Record) decode(data map[string][]byte) error {
 	if err != nil {
 		return err
 	}
+	if err := checkValues(text); err != nil {
+		return err
+	}
 	stored := struct {
 		*release.Release
 		Chart json.RawMessage `json:"chart"`
@@ -81,6 +112,9 @@ func (r *Record) decode(data map[string][]byte) error {
 	}
 	if r.Release.Info == nil {
 		return errors.New("it has no status")
+	}
+	if slices.Contains(r.Release.Hooks, nil) {
+		return errors.New("one of its hooks is empty")
 	}
 	return r.decodeState(data[stateKey])
 }

@@ -46,6 +46,8 @@ type State struct {
 	Prune []Tracked `json:"prune,omitempty"`
 	// Lingering has the failed upgrades that could not be rolled back, so that objects may still have their fields.
 	Lingering []int `json:"lingering,omitempty"`
+	// Seals vouch for those of the revision's objects that a tenant could not write herself.
+	Seals []string `json:"seals,omitempty"`
 	// Operation is set while the revision is pending and, if it fails, until it has been cleaned up after.
 	Operation *Operation `json:"operation,omitempty"`
 	Failure   *Failure   `json:"failure,omitempty"`
@@ -91,6 +93,8 @@ type Surroundings struct {
 type Lookup struct {
 	kube.Ref
 	Digest uint64 `json:"digest"`
+	// Seal vouches for a lookup beyond the release's namespace.
+	Seal string `json:"seal,omitempty"`
 }
 
 // Operation is how far an install, upgrade or rollback has come.
@@ -123,6 +127,8 @@ type Failure struct {
 	RollBack bool `json:"rollBack,omitempty"`
 	// Early says that nothing was written, so another attempt costs little. Such a failure is never stored.
 	Early bool `json:"-"`
+	// Costly says that such an attempt costs much all the same, since it ended its renderer.
+	Costly bool `json:"-"`
 	// Blockers are objects that could not be changed. Once one is deleted, the next attempt is due.
 	Blockers []kube.Ref `json:"blockers,omitempty"`
 	// Cleared are earlier blockers that have been deleted. They are left for the wanted revision to make.

@@ -1,4 +1,5 @@
-package guard
+// Package lexer cuts a Go template into its actions, so that calls can be added to them with every line kept in its place.
+package lexer
 
 import (
 	"slices"
@@ -31,6 +32,38 @@ func NextAction(source string) (text string, tokens []string, rest string) {
 		return source, nil, ""
 	}
 	return text, tokens, rest
+}
+
+// Operand returns where the first operand from a position starts and ends. It is empty where the command ends first.
+func Operand(tokens []string, from int) (start, end int) {
+	for start = from; start < len(tokens) && isSpace(tokens[start]); {
+		start++
+	}
+	depth := 0
+	for end = start; end < len(tokens); end++ {
+		switch token := tokens[end]; {
+		case depth == 0 && (token == ")" || token == "|" || isSpace(token)):
+			return start, end
+		case token == "(":
+			depth++
+		case token == ")":
+			depth--
+		}
+	}
+	return start, end
+}
+
+// Edit returns a template in which edit has changed the tokens of each action. What does not parse is left as it is.
+func Edit(source string, edit func(tokens []string)) string {
+	var edited strings.Builder
+	for source != "" {
+		var text string
+		var tokens []string
+		text, tokens, source = NextAction(source)
+		edit(tokens)
+		edited.WriteString(text + strings.Join(tokens, ""))
+	}
+	return edited.String()
 }
 
 func isSpace(text string) bool { return text != "" && strings.Contains(spaces, text[:1]) }
