@@ -15,7 +15,7 @@ from ansible import constants
 from ansible.cli.playbook import PlaybookCLI
 from ansible.plugins.loader import init_plugin_loader
 
-from opwright_worker import play
+from opwright_worker import connections, play
 from opwright_worker.core import NEWEST, OLDEST, VERSION, replace
 from opwright_worker.lessons import Lessons
 from opwright_worker.settings import Request, Settings
@@ -28,6 +28,7 @@ class Warm:
             raise RuntimeError("the warm worker knows ansible-core {}.{} to {}.{}".format(*OLDEST, *NEWEST))
         init_plugin_loader()
         replace(ansible.cli, "init_plugin_loader", lambda _stock, _paths=None: None)
+        connections.keep_apart()
         self.lessons = Lessons(settings)
         self.shortcuts: list[Shortcut] = [
             importlib.import_module(f"opwright_worker.shortcuts.{name}").install(settings, self.lessons)

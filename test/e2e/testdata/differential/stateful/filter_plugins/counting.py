@@ -1,3 +1,6 @@
+import os
+import random
+
 calls = []
 
 
@@ -6,6 +9,18 @@ def count(_):
     return len(calls)
 
 
+def leave_traces(_):
+    random.seed(1)
+    os.environ["TRACE"] = "left"
+    return random.random()
+
+
+def has_seed(_):
+    seeded = random.Random(1)
+    seeded.random()
+    return random.getstate() == seeded.getstate()
+
+
 class FilterModule:
     def filters(self):
-        return {"count_calls": count}
+        return {"count_calls": count, "leave_traces": leave_traces, "has_seed": has_seed}

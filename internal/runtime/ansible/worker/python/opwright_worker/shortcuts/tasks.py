@@ -5,20 +5,22 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import inspect
+import os
 import pickle
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from multiprocessing.reduction import ForkingPickler
-from typing import Any
+from typing import Any, BinaryIO
 
 from ansible.executor.task_executor import TaskExecutor
 from ansible.executor.task_queue_manager import FinalQueue
 from ansible.plugins import loader as plugins
 from ansible.plugins import strategy
 
+from opwright_worker import foreign_plugins
 from opwright_worker.core import TAGGED, forget_kubernetes_configuration, is_known, replace
 from opwright_worker.lessons import Lessons
-from opwright_worker.plugin_state import PluginState
 from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
 
@@ -40,11 +42,12 @@ def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
 class Tasks(Shortcut):
     def __init__(self) -> None:
         self.strategy: Any = None
-        self.plugin_state = PluginState()
+        self.running: InlineWorker | None = None
         # The containers that the running task can change, with what they held. None outside a task.
         self.exposed: dict[int, tuple[Any, Any]] | None = None
         replace(strategy.StrategyBase, "_queue_task", self.queue_task)
         replace(strategy, "WorkerProcess", self.new_worker)
+        foreign_plugins.before_each_use(self.fork_running)
         if not TAGGED:
             replace(AnsibleJ2Vars, "__getitem__", self.read_variable)
 
@@ -63,11 +66,16 @@ class Tasks(Shortcut):
         if variables.get("ansible_connection") not in LOCAL or task.delegate_to not in (None, "localhost", "127.0.0.1"):
             return False
         # A pause prompts through the real worker's queue.
-        if "{" in task.action or task.action.endswith("pause") or self.plugin_state.may_leak():
+        if "{" in task.action or task.action.endswith("pause"):
             return False
         module = plugins.module_loader.find_plugin_with_context(task.action, collection_list=task.collections)
         action = plugins.action_loader.find_plugin(module.action_plugin or task.action, collection_list=task.collections)
         return not action or is_known(action)
+
+    def fork_running(self) -> None:
+        worker, self.running = self.running, None
+        if worker:
+            worker.fork()
 
     def read_variable(self, stock: Callable[..., Any], variables: Any, name: str) -> Any:
         """Any other variable reaches a template as a copy, but `vars` as the originals."""
@@ -96,13 +104,17 @@ class Tasks(Shortcut):
             self.exposed, loader._FILE_CACHE = None, files
 
 
+class DoneInFork(BaseException):
+    """Unwinds a task in the play's process after a fork has finished it. Ansible catches no BaseException."""
+
+
 class InlineWorker:
     """Stands in for a WorkerProcess that has ended by the time that start() returns."""
 
     exitcode = 0
 
     def __init__(self, tasks: Tasks, given: dict[str, Any]) -> None:
-        self.tasks, self.given = tasks, given
+        self.tasks, self.given, self.queue = tasks, given, DirectQueue(tasks.strategy)
 
     def is_alive(self) -> bool:
         return False
@@ -111,7 +123,33 @@ class InlineWorker:
         pass
 
     def start(self) -> None:
-        given, queue = self.given, DirectQueue(self.tasks.strategy)
+        self.tasks.running = self
+        try:
+            with contextlib.suppress(DoneInFork):
+                self.run()
+        finally:
+            self.queue.exit_if_forked()
+            self.tasks.running, self.given = None, {}
+
+    def fork(self) -> None:
+        """Goes on with the task in a fork, so that whatever a plugin is about to do to its process ends with the task."""
+        reader, writer = os.pipe()
+        sys.stdout.flush()
+        child = os.fork()
+        if child == 0:
+            os.close(reader)
+            self.queue.pipe = os.fdopen(writer, "wb")
+            return
+        os.close(writer)
+        with open(reader, "rb") as pipe, contextlib.suppress(EOFError):
+            while True:
+                self.queue.deliver(pickle.load(pipe))
+        # The strategy takes any other exit code for a dead worker, as it does with its own.
+        self.exitcode = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        raise DoneInFork
+
+    def run(self) -> None:
+        given, queue = self.given, self.queue
         task, variables = copy_task(given["task"]), dict(given["task_vars"])
         if "ansible_facts" in variables:
             variables["ansible_facts"] = variables["ansible_facts"].copy()
@@ -129,7 +167,6 @@ class InlineWorker:
                 send(result, task.dump_attrs())
             except Exception as problem:
                 send({"failed": True, "msg": str(problem), "exception": traceback.format_exc()}, {})
-        self.given = {}
 
 
 def copy_task(task: Any) -> Any:
@@ -150,9 +187,26 @@ class DirectQueue(FinalQueue):  # type: ignore[misc]
     def __init__(self, receiver: Any) -> None:
         self.receiver = receiver
         self.pending: list[Any] = []
+        # In a fork, this leads to the play's process.
+        self.pipe: BinaryIO | None = None
 
     def put(self, message: Any) -> None:
-        self.pending.append(pickle.loads(ForkingPickler.dumps(message)))
+        pickled = ForkingPickler.dumps(message)
+        if self.pipe:
+            self.pipe.write(pickled)
+            self.pipe.flush()
+        else:
+            self.deliver(pickle.loads(pickled))
+
+    def exit_if_forked(self) -> None:
+        if self.pipe:
+            try:
+                sys.stdout.flush()
+            finally:
+                os._exit(1 if sys.exc_info()[0] else 0)
+
+    def deliver(self, message: Any) -> None:
+        self.pending.append(message)
         # The real thread knows nothing of the task's context either.
         contextvars.Context().run(strategy.results_thread_main, Receiver(self))
 
