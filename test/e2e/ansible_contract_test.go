@@ -224,7 +224,7 @@ func TestAnsibleLogLevels(t *testing.T) {
 	}
 	w.operators[0].Kill()
 	w.annotate("Web a", "ansible.sdk.operatorframework.io/verbosity", `"3"`)
-	o := w.start()
+	o := w.start("--max-ansible-verbosity=3")
 	o.ran(1, "the start")
 	w.contains("the log", o.Output(), "Web $NS/a | PLAY RECAP", "Parsed ")
 }

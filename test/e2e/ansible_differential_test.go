@@ -77,7 +77,7 @@ func TestAnsibleWarmWorkerEqualsPlainAnsible(t *testing.T) {
 	folder := filepath.Join(root, "test/e2e/testdata/differential")
 	onEachAnsible(t, func(t *testing.T, version string) {
 		t.Parallel()
-		for playbook, tasks := range map[string]int{"control.yml": 48, "host.yml": 38, "kubernetes.yml": 22, "stateful/state.yml": 4} {
+		for playbook, tasks := range map[string]int{"control.yml": 48, "host.yml": 38, "kubernetes.yml": 22, "stateful/state.yml": 10} {
 			t.Run(playbook, func(t *testing.T) {
 				w := ansibleWorldOn(t, version)
 				other, credentials := otherServer(w)
@@ -148,8 +148,7 @@ func TestAnsibleRunsShareNothing(t *testing.T) {
   greeting: "{{ greeting }}", in_parent: "{{ 0 | parent_cache | select('search', 'pri' ~ 'vate') | list | length }}",
   cached: "{{ 0 | parent_cache | select('search', 'is exists') | list | length > 1 }}"`))
 		w.write("roles/web/templates/drawn.j2", "{{ 1000000000 | random }}")
-		w.write("roles/web/filter_plugins/peek.py", `# opwright: stateless
-import sys
+		w.write("roles/web/filter_plugins/peek.py", `import sys
 import ansible.utils.vars
 def cache():
     frame = sys._getframe()
@@ -194,7 +193,9 @@ func TestAnsibleEachShortcutCanBeTurnedOff(t *testing.T) {
 }
 
 func TestAnsibleProjectMayBringItsOwnUtilCollection(t *testing.T) {
-	w := ansibleWorld(t, "- operator_sdk.util.osdk_metric: {}")
+	w := ansibleWorld(t, "- operator_sdk.util.osdk_metric: {}", `
+- uri: {url: "{{ sidecar }}", headers: {Authorization: Bearer own}, status_code: 418}`)
+	sidecar, credentials := otherServer(w)
 	// Like the real one, it posts to a fixed port with requests, and sends no credential of its own.
 	w.write("installed/ansible_collections/operator_sdk/util/plugins/modules/osdk_metric.py", `
 from ansible.module_utils.basic import AnsibleModule
@@ -204,7 +205,9 @@ def main():
     AnsibleModule({}).exit_json(failed=not reply.ok)
 if __name__ == "__main__":
     main()`)
-	w.equal("the metric", w.install("{}", "--ansible-collections-path=installed").metric("theirs"), 3)
+	o := w.install("{sidecar: "+strings.Replace(sidecar, "127.0.0.1", "localhost", 1)+"}", "--ansible-collections-path=installed")
+	w.equal("the metric", o.metric("theirs"), 3)
+	w.equal("what another service on localhost got", credentials(), "[Bearer own]")
 	reply, err := http.Post("http://127.0.0.1:5050/metrics", "application/json", strings.NewReader("{}"))
 	w.must(err)
 	defer reply.Body.Close()

@@ -2,122 +2,91 @@
 package variables
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/opwright/opwright/internal/format/limits"
 )
 
-// Ansible reads a JSON object with this key as text that is never a template.
-const unsafeKey = "__ansible_unsafe"
-
 var (
-	reserved = regexp.MustCompile(`^_?ansible_`)
-	template = regexp.MustCompile(`\{[{%#]`)
+	// An extra variable of such a name would choose the interpreter, the connection or the user of every task.
+	ansiblePrefix = regexp.MustCompile(`^_?ansible_`)
+	// These are Ansible's own too. Which of them an extra variable replaces differs between its versions.
+	magicNames = []string{
+		"group_names", "groups", "hostvars", "inventory_dir", "inventory_file", "inventory_hostname", "inventory_hostname_short",
+		"item", "lookup", "omit", "play_hosts", "playbook_dir", "role_names", "role_path", "role_uuid", "vars",
+	}
+	plainName = regexp.MustCompile(`^[\w.:-]*$`)
 )
 
 // Options are the keys of watches.yaml that bear on variables.
-type Options struct{ SnakeCase, MarkUnsafe bool }
+type Options struct {
+	SnakeCase, MarkUnsafe bool
+	// Kinds are all that the operator watches. A role that serves several must be able to tell which one it has.
+	Kinds []schema.GroupKind
+}
 
-// Of returns a resource's variables, and a note for each spec key that gives none.
-func Of(resource *unstructured.Unstructured, options Options) (variables map[string]any, notes []string, err error) {
+// Variables are those that one resource gives.
+type Variables struct {
+	// Spec has a variable for each key of the spec, and Keys has the key behind each of those.
+	Spec map[string]any
+	Keys map[string]string
+	// Resource has the variables that describe the resource as a whole.
+	Resource map[string]any
+	// Notes tell of keys that give no variable.
+	Notes []string
+}
+
+// Of returns a resource's variables, ready to be written as JSON.
+func Of(resource *unstructured.Unstructured, options Options) (Variables, error) {
+	if err := limits.CheckResource(resource.Object); err != nil {
+		return Variables{}, err
+	}
 	spec, isMap := resource.Object["spec"].(map[string]any)
 	if !isMap {
 		spec = map[string]any{}
 	}
-	if err := limits.CheckSpec(spec); err != nil {
-		return nil, nil, err
+	kind := resource.GroupVersionKind().GroupKind()
+	kinds := append([]schema.GroupKind{kind}, options.Kinds...)
+
+	var v Variables
+	c := &converter{Options: options, path: []string{"spec"}}
+	v.Spec, v.Keys = c.convertMap(spec)
+	for _, name := range slices.Sorted(maps.Keys(v.Spec)) {
+		if name == "" {
+			c.refuse(name, "gives a variable with no name")
+		} else if isReserved(name, kinds) {
+			c.note("spec cannot set the variable %.100s, which is Ansible's or the operator's own", name)
+			delete(v.Spec, name)
+			delete(v.Keys, name)
+		}
 	}
+
 	whole := maps.Clone(resource.Object)
 	whole["spec"] = spec
-
-	c := &converter{Options: options}
-	variables = c.convert(spec, "spec").(map[string]any)
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		if name == "" {
-			c.refuse("spec", name, "gives a variable with no name")
-		} else if reserved.MatchString(name) {
-			c.notes = append(c.notes, fmt.Sprintf("spec cannot set the variable %s, since Ansible's own begin like that", name))
-			delete(variables, name)
-		}
-	}
-	gvk := resource.GroupVersionKind()
-	name := strings.NewReplacer(".", "_", "-", "_").Replace("_" + gvk.Group + "_" + strings.ToLower(gvk.Kind))
-	c.SnakeCase = false
-	whole = c.convert(whole, "").(map[string]any)
-	variables[name], variables[name+"_spec"] = whole, whole["spec"]
-
-	// Few kinds allow a brace in a name. Any other name is left plain, as Operator SDK leaves it.
-	c.MarkUnsafe = c.MarkUnsafe && strings.Contains(resource.GetName(), "{")
-	variables["ansible_operator_meta"] = c.convert(map[string]any{"name": resource.GetName(), "namespace": resource.GetNamespace()}, "")
-	return variables, c.notes, c.err
+	c.SnakeCase, c.path = false, nil
+	whole, _ = c.convertMap(whole)
+	// Few kinds allow a name that could be a template. Any other name is left plain, as Operator SDK leaves it.
+	c.MarkUnsafe = c.MarkUnsafe && !plainName.MatchString(resource.GetName())
+	meta := c.convert(map[string]any{"name": resource.GetName(), "namespace": resource.GetNamespace()})
+	v.Resource = map[string]any{wholeName(kind): whole, wholeName(kind) + "_spec": whole["spec"], "ansible_operator_meta": meta}
+	v.Notes = c.notes
+	return v, c.err
 }
 
-type converter struct {
-	Options
-	notes []string
-	err   error
+var underscores = strings.NewReplacer(".", "_", "-", "_")
+
+// wholeName is the variable that holds a whole resource of a kind.
+func wholeName(kind schema.GroupKind) string {
+	return underscores.Replace("_" + kind.Group + "_" + strings.ToLower(kind.Kind))
 }
 
-func (c *converter) refuse(path, key, why string) {
-	if c.err == nil {
-		c.err = fmt.Errorf("the key %q in %s %s: rename or remove it", key, strings.TrimPrefix(path, "."), why)
-	}
-}
-
-func (c *converter) convert(value any, path string) any {
-	switch value := value.(type) {
-	case string:
-		if c.MarkUnsafe {
-			return map[string]any{unsafeKey: value}
-		}
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = c.convert(item, path)
-		}
-		return items
-	case map[string]any:
-		return c.convertMap(value, path)
-	}
-	return value
-}
-
-func (c *converter) convertMap(fields map[string]any, path string) map[string]any {
-	converted, from := make(map[string]any, len(fields)), make(map[string]string, len(fields))
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		name := key
-		if c.SnakeCase {
-			name = Snake(key)
-		}
-		// Before 2.19, Ansible trusts a map's keys unless one of its values is marked.
-		if c.MarkUnsafe && (strings.HasPrefix(name, "__ansible_") || template.MatchString(key) && !holdsText(fields)) {
-			c.refuse(path, key, "would be taken by Ansible for more than text")
-		}
-		// Of two keys with one spelling, the one that was written that way wins, and otherwise the first in order.
-		if other, taken := from[name]; taken {
-			c.notes = append(c.notes, fmt.Sprintf("the keys %q and %q in %s both become %s, and only one counts", other, key, path, name))
-			if key != name {
-				continue
-			}
-		}
-		converted[name], from[name] = c.convert(fields[key], path+"."+key), key
-	}
-	return converted
-}
-
-func holdsText(value any) bool {
-	switch value := value.(type) {
-	case []any:
-		return slices.ContainsFunc(value, holdsText)
-	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Values(value)), holdsText)
-	}
-	_, isText := value.(string)
-	return isText
+func isReserved(name string, kinds []schema.GroupKind) bool {
+	holdsResource := func(kind schema.GroupKind) bool { return strings.TrimSuffix(name, "_spec") == wholeName(kind) }
+	return ansiblePrefix.MatchString(name) || slices.Contains(magicNames, name) || slices.ContainsFunc(kinds, holdsResource)
 }

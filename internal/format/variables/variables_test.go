@@ -31,13 +31,15 @@ func of(t *testing.T, spec string, options variables.Options) (map[string]string
 	if err := yaml.Unmarshal([]byte("{apiVersion: my-app.io/v1, kind: WebSite, metadata: {name: a, namespace: b}, "+spec+"}"), resource); err != nil {
 		t.Fatal(err)
 	}
-	found, notes, err := variables.Of(resource, options)
+	found, err := variables.Of(resource, options)
 	texts := map[string]string{}
-	for name, value := range found {
-		text, _ := json.Marshal(value)
-		texts[name] = string(text)
+	for _, group := range []map[string]any{found.Spec, found.Resource} {
+		for name, value := range group {
+			text, _ := json.Marshal(value)
+			texts[name] = string(text)
+		}
 	}
-	return texts, notes, err
+	return texts, found.Notes, err
 }
 
 func TestVariables(t *testing.T) {
@@ -71,9 +73,20 @@ func TestNoSpecIsAnEmptyOne(t *testing.T) {
 func TestOddKeysAreRefusedByName(t *testing.T) {
 	for spec, want := range map[string]string{
 		`{"": 1}`: `the key "" in spec`, `{a: {__ansible_vault: x}}`: `"__ansible_vault" in spec.a`, `{a: {"{{ 1 }}": 1}}`: `"{{ 1 }}" in spec.a`,
+		`{a: {"#JINJA2:x": 1}}`: `"#JINJA2:x" in spec.a`, `{a: {"b{": 1}}`: `"b{" in spec.a`,
+		"{}, status: " + strings.Repeat("[", 102) + strings.Repeat("]", 102): "status is nested more than 100 levels",
+		"{a: [" + strings.Repeat("0,", 50_000) + "]}":                        "may have 50000",
 	} {
-		if _, _, err := of(t, "spec: "+spec, variables.Options{MarkUnsafe: true}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s gives the error %v, want %s", spec, err, want)
+		if _, _, err := of(t, "spec: "+spec, variables.Options{SnakeCase: true, MarkUnsafe: true}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.80s gives the error %v, want %s", spec, err, want)
 		}
+	}
+}
+
+func TestNotesAreFewAndShort(t *testing.T) {
+	spec := "spec: {" + strings.Repeat("k", 1000) + ": [" + strings.Repeat("{fooBar: 1, foo_bar: 1},", 100) + "]}"
+	_, notes, err := of(t, spec, variables.Options{SnakeCase: true})
+	if err != nil || len(notes) != 10 || len(notes[0]) > 300 || !strings.Contains(notes[0], "in spec.kkk") {
+		t.Errorf("got the notes %q and the error %v", notes, err)
 	}
 }

@@ -14,7 +14,11 @@ import (
 	"github.com/opwright/opwright/internal/runtime/journal"
 )
 
-const firstRetry = time.Second
+const (
+	firstRetry = time.Second
+	// A role may take the time for requeue_after from the spec, and must not let a resource run without a pause by that.
+	minRequeue = time.Second
+)
 
 // backend runs the content for one resource.
 type backend struct {
@@ -31,6 +35,8 @@ type backend struct {
 	fights   controller.Fights
 	// putOff is the change that the next run will answer, while a fight delays that.
 	putOff string
+	// accountRefused says that the last run was refused something as the account of serviceAccount.
+	accountRefused bool
 }
 
 // Converge runs the main content.
@@ -62,6 +68,10 @@ func (b *backend) reportFight(p *controller.Pass) {
 // Remove runs the finalizer's content.
 func (b *backend) Remove(ctx context.Context, p *controller.Pass) controller.Result {
 	result := b.play(ctx, p, &b.settings.finalizer.content)
+	if unfinished := result.Err != nil || result.After > 0; unfinished && b.accountRefused && abandonsFinalizer(ctx, p) {
+		p.Warn("FinalizerAbandoned", "The finalizer's run did not finish, and %s was refused: the resource goes without it", p.Account)
+		return controller.Result{}
+	}
 	if result.Err == nil && result.After > 0 {
 		result.Reason, result.Waiting = "Requeued", fmt.Sprintf("the finalizer asked for another run after %s", result.After)
 	}
@@ -72,7 +82,7 @@ func (b *backend) Remove(ctx context.Context, p *controller.Pass) controller.Res
 func (b *backend) Close() { b.artifacts.remove(b.owner.Ref) }
 
 func (b *backend) play(ctx context.Context, p *controller.Pass, c *content) controller.Result {
-	b.owner = p.Owner
+	b.owner, b.accountRefused = p.Owner, false
 	select {
 	case b.slots <- struct{}{}:
 		defer func() { <-b.slots }()
@@ -88,6 +98,9 @@ func (b *backend) play(ctx context.Context, p *controller.Pass, c *content) cont
 	}
 	countRun(b.GroupVersionKind, time.Since(began), outcome.err == nil)
 	reportEnd(p, outcome)
+	if outcome.requeue > 0 {
+		outcome.requeue = max(outcome.requeue, minRequeue)
+	}
 	if outcome.err != nil {
 		b.failures++
 		after := controller.Sooner(controller.Backoff(firstRetry, b.failures), outcome.requeue)

@@ -31,6 +31,8 @@ type flags struct {
 	maxRuns   int
 	warm      bool
 	skip      []string
+	// verbosityCeiling is the most that a resource's annotation may ask for.
+	verbosityCeiling int
 }
 
 func (f *flags) bind(set *pflag.FlagSet) {
@@ -38,6 +40,7 @@ func (f *flags) bind(set *pflag.FlagSet) {
 	set.StringVar(&f.search.roles, "ansible-roles-path", os.Getenv("ANSIBLE_ROLES_PATH"), "folders to search for roles")
 	set.StringVar(&f.search.collections, "ansible-collections-path", os.Getenv("ANSIBLE_COLLECTIONS_PATH"), "folders to search for collections")
 	set.IntVar(&f.verbosity, "ansible-verbosity", 2, "Ansible's verbosity, from 0 to 7")
+	set.IntVar(&f.verbosityCeiling, "max-ansible-verbosity", 2, "highest verbosity that a resource's annotation may ask for")
 	set.StringVar(&f.rawArgs, "ansible-args", "", "further arguments for ansible-playbook")
 	set.StringVar(&f.logEvents, "ansible-log-events", "tasks", "what to print of each run: tasks, everything or nothing")
 	set.BoolVar(&f.marks, "inject-owner-ref", true, "mark what a run creates as its resource's, and watch it")

@@ -39,9 +39,9 @@ func (t *tracker) noteInput(call *proxy.Call) {
 	}
 }
 
-// dropInput is for an object that turned out to be a dependent.
-func (t *tracker) dropInput(ref kube.Ref) {
-	if read := (input{t.inputFeeds[""], ref}); t.inputs[read] {
+// dropInput is for an object that turned out to be a dependent, or that the run was refused.
+func (t *tracker) dropInput(selector string, ref kube.Ref) {
+	if read := (input{t.inputFeeds[selector], ref}); t.inputs[read] {
 		delete(t.inputs, read)
 		t.Dependents.Forget(read.feed, ref)
 	}

@@ -2,6 +2,7 @@ package ansible
 
 import (
 	"strings"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,21 +16,14 @@ import (
 	"github.com/opwright/opwright/trigger"
 )
 
-// Annotations that users set.
-const (
-	sdkAnnotations      = "ansible.sdk.operatorframework.io/"
-	periodAnnotation    = sdkAnnotations + "reconcile-period"
-	verbosityAnnotation = sdkAnnotations + "verbosity"
-	artifactsAnnotation = sdkAnnotations + "max-runner-artifacts"
-	timeoutAnnotation   = "opwright.io/run-timeout"
-)
-
 // kind is what all resources of one entry share.
 type kind struct {
 	*shared
 	watches.Watch
 	settings settings
 	feed     *dependents.Feed
+	// declared has the keys of the spec that the kind's schema names, or nil until those are read.
+	declared atomic.Pointer[sets.Set[string]]
 }
 
 func (s *shared) newKind(entry watches.Entry[settings]) controller.Kind {

@@ -1,20 +1,27 @@
 package ansible
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/opwright/opwright/internal/runtime/ansible/proxy"
 	"github.com/opwright/opwright/internal/runtime/ansible/worker"
 )
 
+const (
+	controlPathVariable = "ANSIBLE_SSH_CONTROL_PATH_DIR"
+	// A socket's path may have 103 bytes, of which Ansible and ssh add 28 to the folder's.
+	maxSocketFolder = 75
+)
+
 // prepare writes all that a run reads into its folder, and points everything that it writes there too.
-func (r *run) prepare(folder string, session *proxy.Session, extra map[string]any) (worker.Request, error) {
+func (r *run) prepare(folder string, session *proxy.Session, extra extraVariables) (worker.Request, error) {
 	var faults []error
 	write := func(name string, text []byte) string {
 		path := filepath.Join(folder, name)
@@ -24,7 +31,8 @@ func (r *run) prepare(folder string, session *proxy.Session, extra map[string]an
 	writeJSON := func(name string, value any) string {
 		text, err := json.Marshal(value)
 		faults = append(faults, err)
-		return write(name, text)
+		// If Ansible cannot load JSON it tries YAML, where the marks on text mean nothing. YAML cannot start with a tab.
+		return write(name, append([]byte{'\t'}, text...))
 	}
 	kubeconfig, temporary := write("kubeconfig", session.Kubeconfig()), filepath.Join(folder, "tmp")
 	faults = append(faults, os.Mkdir(temporary, 0o700))
@@ -33,6 +41,10 @@ func (r *run) prepare(folder string, session *proxy.Session, extra map[string]an
 		"OPWRIGHT_METRICS_URL": session.MetricsURL(), "OPWRIGHT_TOKEN": session.Token,
 		"TMPDIR": temporary, "ANSIBLE_LOCAL_TEMP": temporary,
 	}}
+	// Ansible reuses an SSH connection for the same host and user, whatever the key, so one run could ride on another's login.
+	if sockets := filepath.Join(folder, "cp"); len(sockets) <= maxSocketFolder && os.Getenv(controlPathVariable) == "" {
+		request.Environment[controlPathVariable] = sockets
+	}
 	inventory := os.Getenv("ANSIBLE_INVENTORY")
 	if inventory == "" {
 		// With no extension, Ansible would first try it as YAML.
@@ -42,7 +54,10 @@ func (r *run) prepare(folder string, session *proxy.Session, extra map[string]an
 		request.Discovery = r.proxy.APIs(r.ctx)
 	}
 	if r.worker.HasUtil {
-		request.Environment["NETRC"] = write("netrc", netrc(session.Token))
+		request.Environment["OPWRIGHT_NETRC"] = write("netrc", []byte("machine localhost login run password "+session.Token+"\n"))
+	}
+	if len(extra.undeclared) > 0 {
+		request.Environment["OPWRIGHT_UNDECLARED"] = writeJSON("undeclared.json", slices.Sorted(maps.Keys(extra.undeclared)))
 	}
 	playbook := r.content.playbook
 	if role := r.content.role; role != "" {
@@ -52,7 +67,13 @@ func (r *run) prepare(folder string, session *proxy.Session, extra map[string]an
 			"roles": []any{map[string]any{"name": filepath.Base(role)}},
 		}})
 	}
-	request.Args = r.arguments(playbook, writeJSON("variables.json", extra), absolute(inventory))
+	// Later extra variables win, so the spec cannot replace one that --ansible-args gives.
+	request.Args = slices.Concat([]string{"-e", "@" + writeJSON("spec.json", extra.spec)}, r.args,
+		[]string{"-i", absolute(inventory), "-e", "@" + writeJSON("variables.json", extra.fixed)})
+	if verbosity := r.chooseVerbosity(); verbosity > 0 {
+		request.Args = append(request.Args, "-"+strings.Repeat("v", verbosity))
+	}
+	request.Args = append(request.Args, playbook)
 	return request, errors.Join(faults...)
 }
 
@@ -62,11 +83,4 @@ func localInventory(python, temporary string) []byte {
 		python = filepath.Join(environment, "bin", "python3")
 	}
 	return fmt.Appendf(nil, "localhost ansible_connection=local ansible_python_interpreter=%q ansible_remote_tmp=%[2]q ansible_async_dir=%[2]q\n", python, temporary)
-}
-
-// netrc gives the credential to the real osdk_metric, which sends none by itself.
-func netrc(token string) []byte {
-	home, _ := os.UserHomeDir()
-	own, _ := os.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(home, ".netrc")))
-	return []byte(strings.TrimSpace(string(own)) + "\nmachine localhost login run password " + token + "\n")
 }

@@ -19,6 +19,7 @@ func Keys() ([]watches.Key, error) {
 		{"manageStatus", watches.Switch, "`true`", "Write conditions. Those of a built-in kind are never written"},
 		{"snakeCaseParameters", watches.Switch, "`true`", "Turn the spec's keys into snake case"},
 		{"markUnsafe", watches.Switch, "`true`", "`false` lets text in a resource be evaluated as Jinja, and so lets its author run code in the operator"},
+		{"specOverrides", watches.Switch, "`false`", "`true` lets any key of the spec replace a variable that the role sets itself"},
 		{"watchAnnotationsChanges", watches.Switch, "`false`", "Edits to annotations start a run"},
 		{"watchClusterScopedResources", watches.Switch, "`false`", "Also watch cluster-scoped dependents of a namespaced resource"},
 		{"watchInputs", watches.Switch, "`false`", "Run again when a Secret or ConfigMap, or a list of them, that the last run read changes"},

@@ -1,20 +1,15 @@
 package ansible
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/opwright/opwright/internal/format/limits"
-	"github.com/opwright/opwright/internal/format/variables"
+	"github.com/opwright/opwright/internal/runtime/ansible/proxy"
 	"github.com/opwright/opwright/internal/runtime/ansible/worker"
 	"github.com/opwright/opwright/internal/runtime/controller"
 )
@@ -69,7 +64,7 @@ func (r *run) playbook() (o outcome, err error) {
 		return o, err
 	}
 	defer removeTree(folder)
-	session := r.proxy.Open(r.Owner, r.marks, r.tracker)
+	session := r.proxy.Open(proxy.Run{Owner: r.Owner, Account: r.Account, Marks: r.marks}, r.tracker)
 	defer session.Close()
 	r.secrets.add(session.Token)
 	request, err := r.prepare(folder, session, extra)
@@ -79,9 +74,9 @@ func (r *run) playbook() (o outcome, err error) {
 
 	go r.cancelOnDeletion()
 	ctx := r.ctx
-	if limit := r.Duration(timeoutAnnotation, cmp.Or(r.settings.timeout, r.timeout)); limit > 0 {
+	if limit, passed := r.chooseTimeout(); limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("the run timed out after %s, allow more with the annotation %s", limit, timeoutAnnotation))
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, passed)
 		defer cancel()
 	}
 	story, log := &story{}, r.newTaskLog()
@@ -96,7 +91,8 @@ func (r *run) playbook() (o outcome, err error) {
 	output := r.secrets.text(story.output.String())
 	log.end(output)
 	r.artifacts.save(r.ctx, r.Owner.Ref, output, r.number(artifactsAnnotation, r.settings.artifacts))
-	return story.outcome(code, err), nil
+	r.accountRefused = session.AccountWasRefused()
+	return story.outcome(code, err), r.refusedOverride(folder, extra.undeclared)
 }
 
 // cancelOnDeletion lets a run finish if it has deleted its resource itself.
@@ -108,40 +104,6 @@ func (r *run) cancelOnDeletion() {
 			r.cancel(controller.ErrGone)
 		}
 	}
-}
-
-func (r *run) variables() (map[string]any, error) {
-	// The spec is the one that this pass answers for, and the status the newest.
-	resource := &unstructured.Unstructured{Object: maps.Clone(r.Resource.Object)}
-	if status, has := r.Latest().Object["status"]; has {
-		resource.Object["status"] = status
-	}
-	extra, notes, err := variables.Of(resource, r.settings.variables)
-	if err != nil {
-		return nil, err
-	}
-	for _, note := range notes {
-		r.Warn("KeyIgnored", "%s", note)
-	}
-	maps.Copy(extra, r.settings.content.vars)
-	maps.Copy(extra, r.content.vars)
-	return extra, nil
-}
-
-func (r *run) arguments(playbook, variablesFile, inventory string) []string {
-	args := slices.Concat(r.args, []string{"-i", inventory, "-e", "@" + variablesFile})
-	if verbosity := min(r.number(verbosityAnnotation, r.verbosityOf(r.GroupVersionKind)), maxVerbosity); verbosity > 0 {
-		args = append(args, "-"+strings.Repeat("v", verbosity))
-	}
-	return append(args, playbook)
-}
-
-// number reads an annotation. A bad one is ignored.
-func (r *run) number(annotation string, otherwise int) int {
-	if n, err := strconv.Atoi(r.Annotation(annotation)); err == nil && n >= 0 {
-		return n
-	}
-	return otherwise
 }
 
 func (r *run) newTaskLog() *taskLog {

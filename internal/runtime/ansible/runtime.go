@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/opwright/opwright/internal/format/watches"
 	"github.com/opwright/opwright/internal/runtime/ansible/proxy"
@@ -65,8 +66,13 @@ func (s *shared) start(ctx context.Context, entries []watches.Entry[settings]) (
 	if err := s.startProxy(ctx); err != nil {
 		return nil, err
 	}
+	var watched []schema.GroupKind
+	for _, entry := range entries {
+		watched = append(watched, entry.GroupKind())
+	}
 	asked := 0
 	for _, entry := range entries {
+		entry.Settings.variables.Kinds = watched
 		s.artifacts.clear(entry.GroupVersionKind)
 		kinds, asked = append(kinds, s.newKind(entry)), max(asked, s.workers(entry.GroupVersionKind))
 	}

@@ -23,7 +23,7 @@ type settings struct {
 	artifacts int
 	timeout   time.Duration
 
-	manageStatus, watchClusterScoped, watchAnnotations, watchInputs bool
+	manageStatus, watchClusterScoped, watchAnnotations, watchInputs, specOverrides bool
 }
 
 type finalizer struct {
@@ -56,6 +56,7 @@ func (s *settings) keys() watches.Keys {
 		"manageStatus":                watches.Into(&s.manageStatus),
 		"snakeCaseParameters":         watches.Into(&s.variables.SnakeCase),
 		"markUnsafe":                  watches.Into(&s.variables.MarkUnsafe),
+		"specOverrides":               watches.Into(&s.specOverrides),
 		"watchClusterScopedResources": watches.Into(&s.watchClusterScoped),
 		"watchAnnotationsChanges":     watches.Into(&s.watchAnnotations),
 		"watchInputs":                 watches.Into(&s.watchInputs),

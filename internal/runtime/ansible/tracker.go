@@ -67,6 +67,9 @@ func (t *tracker) After(call *proxy.Call) {
 	}
 	switch {
 	case call.DryRun:
+	case t.Account != "" && !call.Writes() && call.Code >= 300 && call.Code != http.StatusNotFound:
+		// The operator watches inputs with its own rights, and would tell of changes to one that the account may not read.
+		t.dropInput(call.Selector, call.Ref)
 	case call.Code == http.StatusNotFound && call.Verb == "get" && call.Subresource == "" && !t.touched[call.ID()]:
 		t.forget(call.Ref)
 	case call.Code >= 300:
@@ -90,12 +93,19 @@ func (t *tracker) saw(call *proxy.Call, object *unstructured.Unstructured) {
 		} else if call.Replaced != nil {
 			t.Wrote(call.Replaced, object)
 		}
-	} else if call.Writes() || !t.touched[ref.ID()] {
+	} else if call.Writes() || !t.touched[ref.ID()] && !t.isStranger(call, ref) {
 		t.follow(object)
 	}
 	if call.Writes() {
 		t.wroteInput(object)
 	}
+}
+
+// isStranger reports whether an object of another namespace only came up in a list.
+// Whoever writes there can put any resource's annotations on her own object, and could then start that resource's runs.
+func (t *tracker) isStranger(call *proxy.Call, ref kube.Ref) bool {
+	_, known := t.followed[ref.ID()]
+	return call.Name == "" && !known && ref.Namespace != "" && !t.Owner.CanReference(ref)
 }
 
 func (t *tracker) follow(object *unstructured.Unstructured) {
@@ -110,7 +120,7 @@ func (t *tracker) follow(object *unstructured.Unstructured) {
 	t.followed[ref.ID()], t.touched[ref.ID()] = ref, true
 	t.Dependents.Saw(t.ctx, t.feed, ref, object)
 	t.Dependents.Only(t.feed, ref, trigger.Managers(object.Object).Metadata(t.managers.Has))
-	t.dropInput(ref)
+	t.dropInput("", ref)
 }
 
 func (t *tracker) mayWatch(ref kube.Ref) bool {

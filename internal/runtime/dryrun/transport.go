@@ -139,7 +139,10 @@ func (w *write) isHypothetical(reply *http.Response, text []byte, before *unstru
 	if w.Verb == "deletecollection" || w.Verb == "patch" && before == nil && !w.applies() || w.Verb == "delete" && before == nil {
 		return false
 	}
-	if reply.StatusCode == http.StatusForbidden && cluster.MissingPermission(cluster.Refusal(strings.ReplaceAll(string(text), `\"`, `"`))) != nil {
+	// With serviceAccount, the real write is made as the same account, and is refused too.
+	asAccount := strings.HasPrefix(w.request.Header.Get("Impersonate-User"), "system:serviceaccount:")
+	if reply.StatusCode == http.StatusForbidden && !asAccount &&
+		cluster.MissingPermission(cluster.Refusal(strings.ReplaceAll(string(text), `\"`, `"`))) != nil {
 		w.note("You may not write all of these, so the API server has neither checked them nor added its defaults")
 		return true
 	}

@@ -32,6 +32,10 @@ type Call struct {
 	Objects []*unstructured.Unstructured
 	// Replaced is the very version that a write to the owner itself changed, if that is known.
 	Replaced *unstructured.Unstructured
+
+	path string
+	// hasTail says that the path goes on after the subresource, where a gateway might resolve ".." to another object.
+	hasTail bool
 }
 
 // Writes reports whether the call asks for a change.
@@ -55,6 +59,7 @@ func (s *Server) classify(r *http.Request) (*Call, error) {
 		Ref:  kube.Ref{APIVersion: version, Kind: resource.Kind, Name: info.Name},
 		Verb: info.Verb, Subresource: info.Subresource, Selector: query.Get("labelSelector"),
 		Manager: cmp.Or(query.Get("fieldManager"), agent), DryRun: query.Has("dryRun"),
+		path: r.URL.Path, hasTail: len(info.Parts) > 3,
 	}
 	if resource.Namespaced {
 		call.Namespace = info.Namespace

@@ -23,15 +23,30 @@ const (
 )
 
 func (s *Session) roundTrip(in, out *http.Request) (*http.Response, error) {
-	if out.Header.Get("Upgrade") != "" {
-		return s.server.upgrade.RoundTrip(out)
-	}
 	call, err := s.server.classify(in)
 	if err != nil {
 		return nil, err
-	} else if call == nil {
-		return s.server.plain.RoundTrip(out)
 	}
+	if err := s.impersonate(out, call); err != nil {
+		return nil, err
+	}
+	var reply *http.Response
+	switch {
+	case out.Header.Get("Upgrade") != "":
+		reply, err = s.server.upgrade.RoundTrip(out)
+	case call == nil:
+		reply, err = s.server.plain.RoundTrip(out)
+	default:
+		reply, err = s.exchange(call, out)
+	}
+	if err == nil && s.Account != "" && reply.StatusCode == http.StatusForbidden {
+		s.accountRefused.Store(true)
+	}
+	return reply, err
+}
+
+// exchange sends a request for objects, and shows it to the observer.
+func (s *Session) exchange(call *Call, out *http.Request) (*http.Response, error) {
 	send := func() (*http.Response, error) { return s.server.plain.RoundTrip(out) }
 	if call.Writes() {
 		// A write that was sent is seen through, even if its run is killed.
@@ -46,14 +61,15 @@ func (s *Session) roundTrip(in, out *http.Request) (*http.Response, error) {
 		}
 	}
 	s.observe(Observer.Before, call)
+	defer s.observe(Observer.After, call)
 	reply, err := send()
+	if err == nil {
+		err = call.read(reply)
+	}
 	if err != nil {
+		call.Code = http.StatusServiceUnavailable
 		return nil, err
 	}
-	if err := call.read(reply); err != nil {
-		return nil, err
-	}
-	s.observe(Observer.After, call)
 	return reply, nil
 }
 

@@ -1,4 +1,4 @@
-// Package proxy lets runs reach the API server as the operator, marks what they create, and tells what they touch.
+// Package proxy lets runs reach the API server as the operator or a tenant's account, marks what they create, and tells what they touch.
 //
 // It caches nothing, so a run always reads its own writes.
 package proxy

@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -24,25 +25,35 @@ type Observer interface {
 	Mandate() context.Context
 }
 
+// Run says for whom a session's requests are made.
+type Run struct {
+	Owner dependents.Owner
+	// Account is the user that its requests are made as. It is empty where that is the operator.
+	Account string
+	// Marks says that what it creates is marked as the owner's.
+	Marks bool
+}
+
 // Session is one run's use of the proxy.
 type Session struct {
+	Run
 	Token string
 
 	server   *Server
-	owner    dependents.Owner
-	marks    bool
 	observer Observer
 	ctx      context.Context
 	cancel   context.CancelFunc
+
+	accountRefused atomic.Bool
 
 	observing sync.Mutex
 	// Each request holds this for reading, so that Close can wait for all.
 	active sync.RWMutex
 }
 
-// Open admits a run. With marks, what it creates is marked as the owner's.
-func (s *Server) Open(owner dependents.Owner, marks bool, observer Observer) *Session {
-	session := &Session{server: s, owner: owner, marks: marks, observer: observer}
+// Open admits a run.
+func (s *Server) Open(run Run, observer Observer) *Session {
+	session := &Session{Run: run, server: s, observer: observer}
 	session.ctx, session.cancel = context.WithCancel(context.Background())
 	s.admit(session)
 	return session

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/transport"
 
 	"github.com/opwright/opwright/internal/kube/cluster"
 )
@@ -62,9 +64,9 @@ func (w *write) decode() *unstructured.Unstructured {
 func (w *write) send() (*http.Response, error) {
 	switch {
 	case w.call.Subresource != "":
-	case w.call.Ref == w.owner.Ref && (w.call.Verb == "patch" || w.call.Verb == "update"):
+	case w.call.Ref == w.Owner.Ref && (w.call.Verb == "patch" || w.call.Verb == "update"):
 		return w.sendToOwner()
-	case w.marks && w.call.Sent != nil:
+	case w.Marks && w.call.Sent != nil:
 		if needed, err := w.needsMark(); err != nil {
 			return nil, err
 		} else if needed {
@@ -82,25 +84,42 @@ func (w *write) needsMark() (bool, error) {
 	if w.media != string(types.ApplyYAMLPatchType) {
 		return false, nil
 	}
-	live, err := w.server.client.Find(w.request.Context(), w.call.Ref)
+	live, err := w.readTarget()
 	// Sent unmarked, it could be orphaned. A refusal to read is no reason to fail a role that may only patch.
 	if cluster.IsTransient(err) {
 		return false, err
 	} else if live == nil {
-		return err == nil, nil
+		return apierrors.IsNotFound(err), nil
 	}
 	_, speaksOfOwners, _ := unstructured.NestedFieldNoCopy(w.call.Sent.Object, "metadata", "ownerReferences")
-	ours, _ := w.owner.Claim(live)
+	ours, _ := w.Owner.Claim(live)
 	return ours && (!speaksOfOwners || len(w.call.Sent.GetOwnerReferences()) > 0), nil
+}
+
+// readTarget reads the object as whoever writes it. With an account, the operator itself may have no right to.
+func (w *write) readTarget() (*unstructured.Unstructured, error) {
+	read := w.server.client.Core.RESTClient().Get().AbsPath(w.call.path).SetHeader("Accept", runtime.ContentTypeJSON)
+	if w.Account != "" {
+		read.SetHeader(transport.ImpersonateUserHeader, w.Account)
+	}
+	text, err := read.DoRaw(w.request.Context())
+	if err != nil {
+		return nil, err
+	}
+	live := &unstructured.Unstructured{}
+	if err := json.Unmarshal(text, &live.Object); err != nil {
+		return nil, err
+	}
+	return live, nil
 }
 
 func (w *write) marked() *unstructured.Unstructured {
 	object := w.call.Sent.DeepCopy()
 	references := object.GetOwnerReferences()
-	if !w.owner.CanReference(w.call.Ref) {
-		w.owner.Annotate(object)
-	} else if !slices.ContainsFunc(references, func(o metav1.OwnerReference) bool { return o.UID == w.owner.UID }) {
-		own := w.owner.Reference()
+	if !w.Owner.CanReference(w.call.Ref) {
+		w.Owner.Annotate(object)
+	} else if !slices.ContainsFunc(references, func(o metav1.OwnerReference) bool { return o.UID == w.Owner.UID }) {
+		own := w.Owner.Reference()
 		own.Controller, own.BlockOwnerDeletion = nil, nil
 		object.SetOwnerReferences(append(references, own))
 	}

@@ -10,7 +10,7 @@ from typing import Any
 
 from opwright_worker.settings import Settings
 
-EVENTS_CALLBACK = "opwright.runtime.events"
+OWN_CALLBACKS = [f"opwright.runtime.{name}" for name in ("events", "hostvars", "netrc", "overrides")]
 OWN_COLLECTIONS = str(Path(__file__).parent.parent)
 
 
@@ -39,7 +39,7 @@ def prepare(settings: Settings) -> dict[str, Any]:
 
     # The constants are for the warm worker, and the environment for stock Ansible.
     constants.COLLECTIONS_PATHS = [*constants.COLLECTIONS_PATHS, OWN_COLLECTIONS]
-    constants.CALLBACKS_ENABLED = [*(constants.CALLBACKS_ENABLED or []), EVENTS_CALLBACK]
+    constants.CALLBACKS_ENABLED = [*(constants.CALLBACKS_ENABLED or []), *OWN_CALLBACKS]
     os.environ["ANSIBLE_COLLECTIONS_PATH"] = os.pathsep.join(constants.COLLECTIONS_PATHS)
     os.environ["ANSIBLE_CALLBACKS_ENABLED"] = ",".join(constants.CALLBACKS_ENABLED)
     return {"problem": "", "warnings": warnings, "version": __version__, "hasUtil": has_util, "python": sys.executable}
