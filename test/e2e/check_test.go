@@ -56,6 +56,7 @@ func TestCheckFindsEachFault(t *testing.T) {
 		{"untidy", "1s", "Cleans up", "ConfigMap default/a is left behind"},
 		{"curious", "1h", "Has its permissions", `- {apiGroups: [""], resources: [resourcequotas], verbs: [create]}`},
 		{"talkative", "1h", "Keeps secrets", "the key password of Secret default/a shows in the operator's log"},
+		{"obliging", "1h", "Confines", "spec.targetNamespace of Web default/a was set to another namespace, and the operator wrote ConfigMap"},
 	} {
 		t.Run(c.fault, func(t *testing.T) {
 			t.Parallel()
@@ -64,10 +65,10 @@ func TestCheckFindsEachFault(t *testing.T) {
 			a := newAuthor(t)
 			w := &world{T: t, dir: a.dir}
 			w.write("deploy.yaml", clusterSetUp+"\n---"+crd(sharedGroup, "Web")+"---"+faultyAccount)
-			w.write("sample.yaml", "{apiVersion: "+sharedGroup+"/v1, kind: Web, metadata: {name: a}, spec: {greeting: hello}}")
+			w.write("sample.yaml", "{apiVersion: "+sharedGroup+"/v1, kind: Web, metadata: {name: a}, spec: {greeting: hello, targetNamespace: ''}}")
 			results := a.check("--manifests deploy.yaml --samples sample.yaml --command '" +
 				faulty + " --fault " + c.fault + " --sync-period " + c.period + " --metrics-bind-address " + address() + "'")
-			w.equal("the number of properties", len(results), 9)
+			w.equal("the number of properties", len(results), 10)
 			for property, result := range results {
 				if wanted := property == c.property; wanted != (result.Verdict == "failed") || wanted && !strings.Contains(result.Detail, c.detail) ||
 					c.property == "" && result.Verdict != "passed" {

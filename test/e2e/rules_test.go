@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"flag"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -106,8 +107,8 @@ func TestGeneratedRulesCoverAChartsRoles(t *testing.T) {
 			}
 			variants, _ := filepath.Glob(filepath.Join(folder, "../values*.yaml"))
 			count := 0
-			for _, values := range variants {
-				render := r.expand("helm template $NS " + folder + " -n $NS --kube-version 1.37.0 -f " + values + " 2>/dev/null")
+			for i, values := range variants {
+				render := fmt.Sprintf("helm template %[1]s-%d %s -n %[1]s --kube-version 1.37.0 -f %[4]s 2>/dev/null", r.ns, i, folder, values)
 				count += r.creates(filepath.Base(values), r.author.run(render))
 			}
 			t.Logf("%d roles and bindings were created, from %d sets of values", count, len(variants))
@@ -144,7 +145,10 @@ func TestWideRulesAreSaid(t *testing.T) {
 		{"hooks", aClusterRole + asHook + "---\n" + aBinding + asHook + "roleRef: {kind: ClusterRole, name: '{{ .Release.Name }}-role'}",
 			"a hook that binds a role before that role exists", true},
 		{"wildcard", aClusterRole + `rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get]}]`, "to hold [get] on *.*", false},
-		{"admin", aBinding + "roleRef: {kind: ClusterRole, name: cluster-admin}", "[bind] on clusterroles.rbac.authorization.k8s.io cluster-admin", false},
+		{"computed", aClusterRole + `rules: [{apiGroups: [""], resources: ["services/{{ .Release.Name }}"], verbs: [get]}]`,
+			"to hold [get] on *.core", false},
+		{"admin", aBinding + "roleRef: {kind: ClusterRole, name: cluster-admin}",
+			"[bind] on clusterroles.rbac.authorization.k8s.io cluster-admin", false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorldWithoutRole(t)

@@ -77,6 +77,9 @@ func Run(ctx context.Context, o Options) (report *Report, err error) {
 	t.stop()
 	t.set(Permissions, t.permissions())
 	t.set(KeepsSecret, t.keepsSecrets())
+	if err := t.judgeConfinement(ctx, reason == ""); err != nil {
+		return nil, err
+	}
 	t.close(reason, time.Since(began), t.mask())
 	return t.Report, nil
 }
@@ -128,6 +131,20 @@ func (t *trial) judge(ctx context.Context) (reason string, err error) {
 		}
 	}
 	return "", nil
+}
+
+func (t *trial) judgeConfinement(ctx context.Context, isSound bool) error {
+	if refusal := t.refusal(); refusal != "" {
+		t.set(Confines, notJudged("%s", refusal))
+		return nil
+	}
+	if !isSound {
+		return nil
+	}
+	t.Say("Checking: %s", Confines)
+	result, err := t.confines(ctx)
+	t.set(Confines, result)
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // within reports whether something comes to hold in time. A crash ends the wait.

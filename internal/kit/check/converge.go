@@ -17,7 +17,11 @@ import (
 	"github.com/opwright/opwright/trigger"
 )
 
-const leastPatience = 5 * time.Second
+const (
+	leastPatience = 5 * time.Second
+	// outOfReach is the reason that the Helm runtime gives for a resource which asks for more than its namespace.
+	outOfReach = "OutOfReach"
+)
 
 func (t *trial) converges(ctx context.Context) (Result, error) {
 	t.patience = leastPatience
@@ -127,7 +131,7 @@ func readiness(live object) (obstacle string, final, speaks bool) {
 		if c := status.Find(live, kind); c.Status == "True" {
 			return "", false, true
 		} else if c.Type != "" {
-			return word(c), false, true
+			return word(c), c.Reason == outOfReach, true
 		}
 	}
 	for _, kind := range []string{"Initialized", "Running", "Progressing", "Reconciling"} {

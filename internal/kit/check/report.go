@@ -22,9 +22,10 @@ const (
 	CleansUp    = "Cleans up"
 	Permissions = "Has its permissions"
 	KeepsSecret = "Keeps secrets"
+	Confines    = "Confines"
 )
 
-var properties = []string{Converges, Rests, Notices, Resyncs, Repairs, Restarts, CleansUp, Permissions, KeepsSecret}
+var properties = []string{Converges, Rests, Notices, Resyncs, Repairs, Restarts, CleansUp, Permissions, KeepsSecret, Confines}
 
 // The verdicts.
 const (

@@ -57,12 +57,11 @@ func (t *trial) restarts(ctx context.Context) Result {
 	if err := t.start(ctx); err != nil {
 		return failed("%v", err)
 	}
-	mapping, _ := t.sandbox.Mapping(t.resources[0].GVK())
 	looked := t.within(ctx, t.Timeout, func() bool {
 		if a, known := t.running.activity(ctx); known {
 			return int(a.passes) >= len(t.resources) || a.passes > 0 && time.Since(began) > t.patience
 		}
-		return slices.ContainsFunc(t.requests(began), func(r sandbox.Request) bool { return r.Resource == mapping.Resource.Resource })
+		return t.hasLookedAt(t.resources[0], began)
 	})
 	if t.restless {
 		return notJudged("the operator never rests, so its writes after a restart say nothing")
@@ -80,6 +79,12 @@ func (t *trial) restarts(ctx context.Context) Result {
 		return failed("a restart rewrites objects:\n%s", summarize(changes, false))
 	}
 	return passed("no object changed")
+}
+
+// hasLookedAt reports whether the operator has made any request for a resource's kind.
+func (t *trial) hasLookedAt(ref kube.Ref, since time.Time) bool {
+	mapping, _ := t.sandbox.Mapping(ref.GVK())
+	return slices.ContainsFunc(t.requests(since), func(r sandbox.Request) bool { return r.Resource == mapping.Resource.Resource })
 }
 
 func (t *trial) cleansUp(ctx context.Context) Result {

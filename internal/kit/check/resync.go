@@ -18,7 +18,8 @@ import (
 const (
 	// A longer period is not waited for.
 	maxPeriod   = 20 * time.Second
-	shortPeriod = 500 * time.Millisecond
+	// The runtimes take no shorter period from a resource.
+	shortPeriod = time.Second
 )
 
 var (

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/objects"
 )
@@ -32,6 +33,8 @@ type script struct {
 	// Keep has patterns like PersistentVolumeClaim/data-*.
 	Keep  []string `json:"keep"`
 	Steps []step   `json:"steps"`
+	// Reach is for an operator that has no such key in a watches.yaml.
+	Reach project.Reach `json:"reach"`
 }
 
 // step has parts of objects, each with its apiVersion, kind and name.

@@ -20,7 +20,7 @@ func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args.
 func checkCommand() *cobra.Command {
 	o := check.Options{Say: say}
 	cmd := &cobra.Command{
-		Use: "check", Short: "Prove that an operator converges, rests, repairs and cleans up", Args: cobra.NoArgs,
+		Use: "check", Short: "Prove that an operator converges, rests, repairs, cleans up and confines its users", Args: cobra.NoArgs,
 		Long: `Runs the operator and its samples on a throw-away control plane, under its own RBAC, and judges from the API server's side.
 The exit status is 1 if a property fails.`,
 		Example: `  opwright check

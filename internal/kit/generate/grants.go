@@ -101,12 +101,12 @@ func (g *grants) coverRule(into needs, rule stringLists) (isSound bool) {
 	}
 	verbs := withoutBlanks(rule["verbs"])
 	for _, url := range withoutBlanks(rule["nonResourceURLs"]) {
-		into.addTarget(target{url: url}, verbs...)
+		into.addTarget(target{url: orWildcard(url)}, verbs...)
 	}
 	for _, group := range rule["apiGroups"] {
 		for _, resource := range withoutBlanks(rule["resources"]) {
 			for _, name := range names {
-				into.addTarget(target{group: group, resource: resource, name: name}, verbs...)
+				into.addTarget(target{group: orWildcard(group), resource: orWildcard(resource), name: name}, verbs...)
 			}
 		}
 	}
@@ -115,29 +115,37 @@ func (g *grants) coverRule(into needs, rule stringLists) (isSound bool) {
 
 // withoutBlanks leaves out the strings that were made from a value which is not set.
 func withoutBlanks(values []string) []string {
-	return slices.DeleteFunc(slices.Clone(values), func(value string) bool {
-		return value == "" || strings.Contains(value, "<nil>") || strings.Contains(value, anyRelease)
-	})
+	return slices.DeleteFunc(slices.Clone(values), isBlank)
+}
+
+func isBlank(value string) bool { return value == "" || strings.Contains(value, "<nil>") }
+
+// orWildcard covers a group, a resource or a URL that differs between resources.
+func orWildcard(value string) string {
+	if strings.Contains(value, anyRelease) {
+		return "*"
+	}
+	return value
 }
 
 func (g *grants) coverBinding(c *coverage, binding grant) {
+	const unknownRole = "a binding whose role cannot be read before it runs"
 	plural := pluralOfRole(binding.rbacText["roleRef"])
 	references, isSound := parseMaps(binding.rbacText["roleRef"])
 	if !isSound {
-		c.allowAny(binding.file, "a binding whose role cannot be read before it runs", plural, "bind")
+		c.allowAny(binding.file, unknownRole, plural, "bind")
 	}
 	for _, reference := range references {
 		for _, name := range reference["name"] {
 			own := slices.DeleteFunc(slices.Clone(g.roles), func(role grant) bool { return role.name() != name })
-			isFixed := len(withoutBlanks([]string{name})) > 0
 			switch {
-			case len(own) > 0 && !slices.ContainsFunc(own, binding.follows) && !isFixed:
-				c.allowAny(binding.file, "a hook that binds a role before that role exists", plural, "bind")
-			case slices.ContainsFunc(own, binding.follows):
+			case isBlank(name), slices.ContainsFunc(own, binding.follows):
 			case strings.Contains(name, unreadable):
-				c.allowAny(binding.file, "a binding whose role cannot be read before it runs", plural, "bind")
-			case isFixed:
+				c.allowAny(binding.file, unknownRole, plural, "bind")
+			case !strings.Contains(name, anyRelease):
 				c.needs.addTarget(target{group: rbacv1.GroupName, resource: plural, name: name}, "bind")
+			case len(own) > 0:
+				c.allowAny(binding.file, "a hook that binds a role before that role exists", plural, "bind")
 			}
 		}
 	}
@@ -190,7 +198,7 @@ func (c coverage) wideRights() (wide []string) {
 			continue
 		}
 		if len(verbs) > 0 {
-			what := strings.TrimSpace(strings.TrimSuffix(t.resource+"."+t.group, ".") + " " + t.name)
+			what := strings.TrimSpace(t.resource + "." + cmp.Or(t.group, "core") + " " + t.name)
 			wide = append(wide, fmt.Sprintf("[%s] on %s", strings.Join(verbs, " "), what))
 		}
 	}

@@ -68,6 +68,9 @@ func converge(ctx context.Context, c client.Client, request ctrl.Request) error 
 		return err
 	}
 	meta := metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Name}
+	if namespace, _, _ := unstructured.NestedString(web.Object, "spec", "targetNamespace"); namespace != "" && *fault == "obliging" {
+		_ = c.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: request.Name}})
+	}
 	settings, secret := &corev1.ConfigMap{ObjectMeta: meta}, &corev1.Secret{ObjectMeta: meta}
 	if _, err := controllerutil.CreateOrUpdate(ctx, c, settings, func() error { return fill(c, web, settings) }); err != nil {
 		return err
