@@ -8,10 +8,10 @@ import (
 // A decoder undoes one layer of an encoding, wherever a text has it. It writes nothing if the text has none.
 type decoder func(text string, out *decoded)
 
-var decoders = []decoder{
-	escapes('\\', backslashEscape), escapes('%', percentEscape), escapes('&', htmlEscape),
-	radix{&base64Digits, 6, 4}.decode, radix{&base32Digits, 5, 8}.decode, radix{&hexDigits, 4, 2}.decode,
-}
+var (
+	escapeDecoders = []decoder{escapes('\\', backslashEscape), escapes('%', percentEscape), escapes('&', htmlEscape)}
+	radixDecoders  = []decoder{radix{&base64Digits, 6, 4}.decode, radix{&base32Digits, 5, 8}.decode, radix{&hexDigits, 4, 2}.decode}
+)
 
 // decoded is what a decoder has made of a text.
 type decoded struct {

@@ -1,21 +1,14 @@
 package redact
 
 import (
-	"cmp"
-	"hash/maphash"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
-const (
-	// This many encodings, one on top of the other, are undone. JSON in an API error in Python's repr in JSON makes four.
-	maxLayers = 6
-	// A shorter start of a value, before the mark of a cut, would be found by chance.
-	shortestStart = 5
-)
+// A shorter start of a value, before the mark of a cut, would be found by chance.
+const shortestStart = 5
 
 // When a patch does not fit its type, the API server quotes the whole patched object.
 var quotedObject = regexp.MustCompile(`Invalid value: "(\{|map\[)(?:[^"\\]|\\.)*"`)
@@ -77,60 +70,6 @@ type cleanError struct {
 func (e cleanError) Error() string { return e.message }
 func (e cleanError) Unwrap() error { return e.cause }
 
-// span is a range of bytes.
-type span struct{ from, to int }
-
-// merged sorts spans, and joins those that overlap or touch.
-func merged(spans []span) (joined []span) {
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.from, b.from) })
-	for _, next := range spans {
-		if last := len(joined) - 1; last >= 0 && next.from <= joined[last].to {
-			joined[last].to = max(joined[last].to, next.to)
-		} else {
-			joined = append(joined, next)
-		}
-	}
-	return joined
-}
-
-func (f *Filter) find(message string) []span {
-	if len(f.known) == 0 {
-		return nil
-	}
-	s := search{filter: f, seed: maphash.MakeSeed(), seen: map[uint64]int{}}
-	return s.through(message, maxLayers)
-}
-
-// search is the work on one message.
-type search struct {
-	filter *Filter
-	seed   maphash.Seed
-	// seen has the layers that were left for each text so far, since most decoders give the same text in either order.
-	seen map[uint64]int
-}
-
-// through looks at a text, and then at what each decoder makes of it.
-// The decoders are tried apart, because a password may itself look like an escape of another kind.
-func (s *search) through(text string, layers int) []span {
-	found := append(s.filter.wordsIn(text), s.filter.skeletonsIn(text)...)
-	if layers == 0 {
-		return merged(found)
-	}
-	for _, d := range decoders {
-		plain := string(decode(d, text, false).text)
-		if plain == "" {
-			continue
-		}
-		hash := maphash.String(s.seed, plain)
-		if s.seen[hash] >= layers {
-			continue
-		}
-		s.seen[hash] = layers
-		found = append(found, sources(d, text, s.through(plain, layers-1))...)
-	}
-	return merged(found)
-}
-
 func (f *Filter) skeletonsIn(text string) []span {
 	if len(f.anywhere.texts) == 0 && len(f.starts) == 0 {
 		return nil
@@ -171,7 +110,7 @@ func (f *Filter) cutsIn(skeleton string) (found []span) {
 		}
 		at += dots
 		before := strings.TrimSuffix(skeleton[:at], "[")
-		for from := max(0, len(before)-longestPassword); from+shortestStart <= len(before); from++ {
+		for from := max(0, len(before)-longestPattern); from+shortestStart <= len(before); from++ {
 			if f.isStart(before[from:]) {
 				found = append(found, span{from, len(before)})
 				break
@@ -187,52 +126,4 @@ func (f *Filter) isStart(text string) bool {
 	}
 	i, _ := slices.BinarySearch(f.starts, text)
 	return i < len(f.starts) && strings.HasPrefix(f.starts[i], text)
-}
-
-func (f *Filter) wordsIn(text string) (found []span) {
-	for at := 0; at < len(text) && len(f.words.texts) > 0; at++ {
-		if !startsWord(text[:at]) {
-			continue
-		}
-		for n := f.words.longest(text[at:], longestPattern); n > 0; n = f.words.longest(text[at:], n-1) {
-			before, after := text[:at], text[at+n:]
-			if endsWord(after) && (utf8.RuneCountInString(text[at:at+n]) >= shortestBare || isGivenAsValue(before, after)) {
-				found = append(found, span{at, at + n})
-				break
-			}
-		}
-	}
-	return found
-}
-
-// With the password postgres, stars in postgresql or a-postgres-0 would hide a name and tell what the password is.
-func joinsName(c byte) bool { return c == '-' || c == '_' || c == '.' }
-
-func startsWord(before string) bool {
-	n := len(before)
-	if n == 0 || strings.HasSuffix(before, " -p") {
-		// MySQL's clients take a password with no space after the option.
-		return true
-	}
-	return !isAlphanumeric(before[n-1]) && (n == 1 || !joinsName(before[n-1]) || !isAlphanumeric(before[n-2]))
-}
-
-func endsWord(after string) bool {
-	return after == "" || !isAlphanumeric(after[0]) && (len(after) == 1 || !joinsName(after[0]) || !isAlphanumeric(after[1]))
-}
-
-// isGivenAsValue reports whether a text is in quotes, is assigned, or is the password of a URL.
-func isGivenAsValue(before, after string) bool {
-	if before == "" {
-		return false
-	}
-	switch opening := before[len(before)-1:]; opening {
-	case `"`, `'`:
-		return strings.HasPrefix(after, opening)
-	case ":":
-		return strings.HasPrefix(after, "@")
-	case "=":
-		return after == "" || strings.ContainsAny(after[:1], " \n\"',;&")
-	}
-	return false
 }

@@ -20,8 +20,9 @@ const (
 var (
 	passwordKey   = regexp.MustCompile(passwordWords + keyEnd)
 	credentialKey = regexp.MustCompile(`(` + passwordWords + `|` + tokenWords + `|` + secretWords + `)` + keyEnd)
-	// A key such as tls_secret usually holds the name of a Secret. One such as client_secret never does.
+	// A key such as db_secret may hold the name of a Secret. One such as tls_secret always does, and client_secret never.
 	referenceKey = regexp.MustCompile(secretWords + `$`)
+	secretsName  = regexp.MustCompile(`(config|configuration|tls|ssl|cert|certificate|pull|password|credentials?|secret_key)_secrets?$`)
 	sharedSecret = regexp.MustCompile(`(client|consumer|jwt|shared|session|cookie|csrf|hmac|signing|(^|_)(api|app))_?secrets?$`)
 	// Inside a Secret, more keys suggest a credential than do in a spec.
 	credentialHint = regexp.MustCompile(passwordWords + `(_|$)|token|secret|credential|(key|auth|salt|cookie)s?(_|$)`)
@@ -100,8 +101,13 @@ func isCredential(key, value string) bool {
 	switch {
 	case !hasCredentialWord(key) || !credentialKey.MatchString(key) || isSwitch(value):
 		return false
-	case strings.Contains(key, "existing") && !passwordKey.MatchString(key), key == "pwd" && strings.HasPrefix(value, "/"):
+	case strings.Contains(key, "existing") && !passwordKey.MatchString(key):
 		return false
+	case key == "pwd" && strings.HasPrefix(value, "/"), strings.HasSuffix(key, "proxy_pass"):
+		// These are the shell's working directory and NGINX's backend.
+		return false
+	case secretsName.MatchString(key):
+		return !nameShape.MatchString(value)
 	case referenceKey.MatchString(key) && !sharedSecret.MatchString(key):
 		return !isSecretName(value)
 	}

@@ -81,6 +81,17 @@ func isOrdinary(text string) bool {
 	return true
 }
 
+// looksRandom is for a few characters out of a text, which may start and end inside words, as rSecretP does.
+func looksRandom(text string) bool {
+	capitals := 0
+	for i := range len(text) {
+		if isUpper(text[i]) {
+			capitals++
+		}
+	}
+	return !isOrdinary(text) && (capitals >= 3 || !isOrdinary(strings.ToLower(text)))
+}
+
 // isName reports whether a text could name an object, a user or a host, and has no long random part.
 func isName(text string) bool {
 	return len(text) <= 253 && nameShape.MatchString(text) && !slices.ContainsFunc(tokens(text), func(token string) bool {

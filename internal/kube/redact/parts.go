@@ -17,24 +17,35 @@ const (
 	shortestToken   = 20
 	// A larger value is known only by its blocks, which bounds the index to about the size of the values.
 	longestInDetail = 16 << 10
+	// Fragments take the most room, so a filter that has this many patterns takes no more of them.
+	mostWithFragments = 100_000
 )
 
 // Add makes the filter find these values too, and those parts of them that are secret by themselves.
 func (f *Filter) Add(values ...string) {
 	for _, value := range values {
-		value = strings.TrimSpace(value)
-		if value == "" || f.known[value] {
+		if f.known[strings.TrimSpace(value)] {
 			continue
 		}
-		f.known[value] = true
-		f.addWhole(value)
-		if isPassword(value) {
-			f.addFragments(value, 1)
-			f.addStart(value)
-		} else if len(value) <= longestInDetail {
-			f.addLines(value)
+		f.addOne(value)
+		for _, setting := range settingsIn(value) {
+			f.addOne(setting)
 		}
-		f.Add(settingsIn(value)...)
+	}
+}
+
+func (f *Filter) addOne(value string) {
+	value = strings.TrimSpace(value)
+	if value == "" || f.known[value] {
+		return
+	}
+	f.known[value] = true
+	f.addWhole(value)
+	if isPassword(value) {
+		f.addFragments(value, 1)
+		f.starts, f.startsSorted = append(f.starts, skeletonOf(value)), false
+	} else if len(value) <= longestInDetail {
+		f.addLines(value)
 	}
 }
 
@@ -74,15 +85,14 @@ func (f *Filter) addLines(value string) {
 
 // addFragments leaves out those that read as ordinary text, or the value password123 would mask the word password.
 func (f *Filter) addFragments(text string, stride int) {
+	if len(f.anywhere.texts) >= mostWithFragments {
+		return
+	}
 	kept := decode(skeletonize, text, true)
 	skeleton := string(kept.text)
 	for at := 0; at+fragment <= len(skeleton); at += stride {
-		if source := kept.source(span{at, at + fragment}); !isOrdinary(text[source.from:source.to]) {
+		if source := kept.source(span{at, at + fragment}); looksRandom(text[source.from:source.to]) {
 			f.anywhere.add(skeleton[at:at+fragment], false)
 		}
 	}
-}
-
-func (f *Filter) addStart(value string) {
-	f.starts, f.startsSorted = append(f.starts, skeletonOf(value)), false
 }

@@ -2,8 +2,12 @@ package redact
 
 import "math/bits"
 
-// No pattern is longer, so that the lengths fit into one word and the work at each position has a bound.
-const longestPattern = 64
+const (
+	// No pattern is longer, so that the lengths fit into one word and the work at each position has a bound.
+	longestPattern = 64
+	// The table of lengths grows to this many bits of the hash.
+	slotBits = 18
+)
 
 // patterns is a set of texts that can be looked for at any position of a message.
 type patterns struct {
@@ -21,11 +25,11 @@ func (p *patterns) add(text string, takesQuoting bool) {
 	}
 	p.texts[text] = p.texts[text] || takesQuoting
 	// The table is kept sparse, so that most positions of a message cost one look at it.
-	if len(p.lengths) >= min(8*len(p.texts), 1<<18) {
+	if len(p.lengths) >= min(8*len(p.texts), 1<<slotBits) {
 		p.lengths[p.slot(text)] |= 1 << (len(text) - 1)
 		return
 	}
-	p.lengths = make([]uint64, max(1<<9, 4*len(p.lengths)))
+	p.lengths = make([]uint64, max(1<<8, 4*len(p.lengths)))
 	for text := range p.texts {
 		p.lengths[p.slot(text)] |= 1 << (len(text) - 1)
 	}
@@ -36,7 +40,7 @@ func (p *patterns) slot(text string) int {
 	for i := range p.anchor {
 		start = start<<8 | uint32(text[i])
 	}
-	return int(start*0x9e3779b1>>14) & (len(p.lengths) - 1)
+	return int(start*0x9e3779b1>>(32-slotBits)) & (len(p.lengths) - 1)
 }
 
 // longest returns the length of the longest pattern that a text starts with and that is at most this long, or zero.

@@ -90,7 +90,7 @@ func TestEachEncodingIsMasked(t *testing.T) {
 	}
 }
 
-// The password must be found in one piece, which no encoding makes shorter than the password is.
+// The password must be found in one piece, which no encoding makes shorter than it is, and not by giving up on the line.
 func TestEncodingsOfEncodingsAreMasked(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 3000 {
@@ -100,7 +100,8 @@ func TestEncodingsOfEncodingsAreMasked(t *testing.T) {
 			e := encoders[random.IntN(len(encoders))]
 			spelling, how = e.encode(spelling), append(how, e.name)
 		}
-		if found := NewFilter(password).find(spelling); len(found) != 1 || found[0].to-found[0].from < len(password) {
+		if found := NewFilter(password).find(spelling); len(found) != 1 || found[0].to-found[0].from < len(password) ||
+			found[0] == (span{0, len(spelling)}) {
 			t.Errorf("%q as %q is found at %v of\n%s", password, how, found, spelling)
 		}
 	}
@@ -155,6 +156,21 @@ func manyPasswords(count int) (passwords Secrets) {
 func TestOtherTextStays(t *testing.T) {
 	if got := manyPasswords(2000).Text(taskResult); got != taskResult {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestALineOfTooManyEncodingsIsMaskedWhole(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	var line strings.Builder
+	for range 200 {
+		text := awkwardPassword(random)
+		for range maxLayers {
+			text = encoders[random.IntN(len(encoders))].encode(text)
+		}
+		line.WriteString(strings.ReplaceAll(text, "\n", " ") + " ")
+	}
+	if got := (Secrets{"hunter2"}).Text("before\n" + line.String() + "\nafter hunter2"); got != "before\n****\nafter ****" {
+		t.Errorf("got %.200s", got)
 	}
 }
 

@@ -1,6 +1,10 @@
 package redact
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 const (
 	// A shorter run of digits, with its padding, holds too little to be told from a word.
@@ -86,4 +90,23 @@ func (r radix) decodeRun(text string, run span, out *decoded) {
 	}
 	// No value is found across two runs, since none that is a text has this byte.
 	out.put(0, run.to-1, run.to)
+}
+
+// keepText keeps the stretches that are long enough to hold an encoded value, with a zero byte after each.
+func keepText(data string, out *decoded) {
+	start := 0
+	for at := 0; at <= len(data); {
+		r, size := utf8.DecodeRuneInString(data[at:])
+		// An escape character is common in a program's output. The end of the data reads as an error.
+		if r != utf8.RuneError && (r >= ' ' || unicode.IsSpace(r) || r == '\x1b') {
+			at += size
+			continue
+		}
+		if at-start >= shortestRun {
+			out.keep(data, start, at)
+			out.put(0, at-1, at)
+		}
+		at++
+		start = at
+	}
 }

@@ -45,15 +45,16 @@ func TestWhatIsMasked(t *testing.T) {
 			"«postgres». app:«postgres»@db, mysql -p«postgres», «cG9zdGdyZXM=», but postgresql, a-postgres-0 and postgres_user"},
 		"a short password":     {`{password: web, pin: 4711}`, `web: "«web»", u:«web»@h, p=«web», «4711», 147110`},
 		"a word in a password": {`password: password123`, "the password «password123» or x«PASSWORD123»x"},
+		"words in camel case":  {`password: SuperSecretPassword`, "your secret passes, incorrect password «SuperSecretPassword»"},
 		"quotes at the edges":  {`password: '"hunter2\'`, `is «"hunter2\» wrong`},
 		"an unknown key":       {`stringData: {k: from-a-secret, l: qzjxkvbwpfmdgyhc}`, "«from-a-secret» «qzjxkvbwpfmdgyhc»"},
 		"a replaced value": {
 			`{metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"stringData":{"k":"the-0ld-one"}}'}},
 			  data: {}}`, "«the-0ld-one»"},
 		"names of Secrets": {
-			`{postgres_configuration_secret: prod-db-config, existingSecret: hunter2, secretName: other-name, tlsSecret: mycert,
+			`{postgres_configuration_secret: prod-db-config, existingSecret: hunter2, secretName: other-name, dbSecret: mycert, tlsSecret: cert2026,
 			  admin_password_secret: admin-pw-v2, imagePullSecrets: [regcred, {name: quay-pull}], secretKey: the-key, bypass: proxy}`,
-			"prod-db-config hunter2 other-name mycert admin-pw-v2 regcred quay-pull the-key proxy"},
+			"prod-db-config hunter2 other-name mycert cert2026 admin-pw-v2 regcred quay-pull the-key proxy"},
 		"credentials under keys that could hold a name": {
 			`{clientSecret: changeme, secret: hunter2, dbSecret: 0f3a9c1e77b24d58, tlsSecret: Not a name}`,
 			"«changeme» «hunter2» «0f3a9c1e77b24d58» «Not a name»"},
