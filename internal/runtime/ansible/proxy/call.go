@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -41,6 +42,18 @@ type Call struct {
 // Writes reports whether the call asks for a change.
 func (c *Call) Writes() bool { return c.Verb != "get" && c.Verb != "list" }
 
+// isStream reports whether a request may rightly go on for as long as its run does.
+func isStream(r *http.Request) bool {
+	info, err := cluster.ReadRequest(r)
+	if err != nil {
+		return false
+	}
+	var follows bool
+	values := r.URL.Query()["follow"]
+	_ = runtime.Convert_Slice_string_To_bool(&values, &follows, nil)
+	return info.Verb == "watch" || info.Subresource == "log" && follows || r.Header.Get("Upgrade") != ""
+}
+
 // classify returns nil for a request that is only passed on: discovery, streams, and kinds such as reviews.
 func (s *Server) classify(r *http.Request) (*Call, error) {
 	info, err := cluster.ReadRequest(r)
@@ -49,7 +62,7 @@ func (s *Server) classify(r *http.Request) (*Call, error) {
 		return nil, nil
 	}
 	version := schema.GroupVersion{Group: info.APIGroup, Version: info.APIVersion}.String()
-	resource, err := s.apis.find(s.client, version, info.Resource)
+	resource, err := s.findResource(r.Context(), version, info.Resource)
 	if err != nil || !sets.New(resource.Verbs...).HasAll("get", "list", "watch") {
 		return nil, err
 	}

@@ -19,7 +19,8 @@ const (
 	// A longer reply is passed on unread.
 	maxReply = 16 << 20
 
-	writePatience = time.Minute
+	// The API server itself gives up on a request after a minute. Only a reply that was lost takes longer.
+	requestTimeout = time.Minute
 )
 
 func (s *Session) roundTrip(in, out *http.Request) (*http.Response, error) {
@@ -50,7 +51,7 @@ func (s *Session) exchange(call *Call, out *http.Request) (*http.Response, error
 	send := func() (*http.Response, error) { return s.server.plain.RoundTrip(out) }
 	if call.Writes() {
 		// A write that was sent is seen through, even if its run is killed.
-		ctx, cancel := context.WithTimeout(s.observer.Mandate(), writePatience)
+		ctx, cancel := context.WithTimeout(s.observer.Mandate(), requestTimeout)
 		defer cancel()
 		w, err := s.newWrite(call, out.WithContext(ctx))
 		if err != nil {

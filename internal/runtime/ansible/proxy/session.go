@@ -100,6 +100,11 @@ func (s *Session) serve(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
+	if !isStream(r) {
+		ctx, cancel = context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+	}
+	r = r.WithContext(ctx)
 	(&httputil.ReverseProxy{
 		Rewrite: func(out *httputil.ProxyRequest) {
 			out.SetURL(s.server.target)
@@ -119,7 +124,7 @@ func (s *Session) serve(w http.ResponseWriter, r *http.Request) {
 			}
 			refuse(w, refusal)
 		},
-	}).ServeHTTP(w, r.WithContext(ctx))
+	}).ServeHTTP(w, r)
 }
 
 func withoutProtobuf(accept string) string {
