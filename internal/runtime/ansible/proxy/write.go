@@ -2,22 +2,17 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"mime"
 	"net/http"
-	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/transport"
-
-	"github.com/opwright/opwright/internal/kube/cluster"
 )
 
 const pinAttempts = 5
@@ -62,38 +57,17 @@ func (w *write) decode() *unstructured.Unstructured {
 }
 
 func (w *write) send() (*http.Response, error) {
+	if w.call.Subresource != "" {
+		return w.sendBody(w.body)
+	}
+	marked, err := w.marked()
 	switch {
-	case w.call.Subresource != "":
+	case err != nil:
+		return nil, err
 	case w.call.Ref == w.Owner.Ref && (w.call.Verb == "patch" || w.call.Verb == "update"):
-		return w.sendToOwner()
-	case w.Marks && w.call.Sent != nil:
-		if needed, err := w.needsMark(); err != nil {
-			return nil, err
-		} else if needed {
-			return w.sendObject(w.marked())
-		}
+		return w.sendToOwner(marked)
 	}
-	return w.sendBody(w.body)
-}
-
-// needsMark is true for an apply to a marked object too, since an apply removes what the last one set and it leaves out.
-func (w *write) needsMark() (bool, error) {
-	if w.call.Verb == "create" {
-		return true, nil
-	}
-	if w.media != string(types.ApplyYAMLPatchType) {
-		return false, nil
-	}
-	live, err := w.readTarget()
-	// Sent unmarked, it could be orphaned. A refusal to read is no reason to fail a role that may only patch.
-	if cluster.IsTransient(err) {
-		return false, err
-	} else if live == nil {
-		return apierrors.IsNotFound(err), nil
-	}
-	_, speaksOfOwners, _ := unstructured.NestedFieldNoCopy(w.call.Sent.Object, "metadata", "ownerReferences")
-	ours, _ := w.Owner.Claim(live)
-	return ours && (!speaksOfOwners || len(w.call.Sent.GetOwnerReferences()) > 0), nil
+	return w.sendObject(marked)
 }
 
 // readTarget reads the object as whoever writes it. With an account, the operator itself may have no right to.
@@ -113,21 +87,8 @@ func (w *write) readTarget() (*unstructured.Unstructured, error) {
 	return live, nil
 }
 
-func (w *write) marked() *unstructured.Unstructured {
-	object := w.call.Sent.DeepCopy()
-	references := object.GetOwnerReferences()
-	if !w.Owner.CanReference(w.call.Ref) {
-		w.Owner.Annotate(object)
-	} else if !slices.ContainsFunc(references, func(o metav1.OwnerReference) bool { return o.UID == w.Owner.UID }) {
-		own := w.Owner.Reference()
-		own.Controller, own.BlockOwnerDeletion = nil, nil
-		object.SetOwnerReferences(append(references, own))
-	}
-	return object
-}
-
 // sendToOwner ties the write to a version that it has read, or its reply could hide someone else's edit.
-func (w *write) sendToOwner() (*http.Response, error) {
+func (w *write) sendToOwner(marked *unstructured.Unstructured) (*http.Response, error) {
 	for range pinAttempts {
 		live, err := w.server.client.Find(w.request.Context(), w.call.Ref)
 		if err != nil || live == nil {
@@ -136,9 +97,9 @@ func (w *write) sendToOwner() (*http.Response, error) {
 		w.call.Replaced = live
 		if w.call.Sent == nil || w.call.Sent.GetResourceVersion() != "" {
 			// A JSON patch cannot be pinned so simply, and a pinned write need not be.
-			return w.sendBody(w.body)
+			return w.sendObject(marked)
 		}
-		pinned := w.call.Sent.DeepCopy()
+		pinned := cmp.Or(marked, w.call.Sent).DeepCopy()
 		pinned.SetResourceVersion(live.GetResourceVersion())
 		reply, err := w.sendObject(pinned)
 		if err != nil || reply.StatusCode != http.StatusConflict {
@@ -147,10 +108,14 @@ func (w *write) sendToOwner() (*http.Response, error) {
 		reply.Body.Close()
 	}
 	w.call.Replaced = nil
-	return w.sendBody(w.body)
+	return w.sendObject(marked)
 }
 
+// sendObject sends an edited object or, given nil, the body as it came.
 func (w *write) sendObject(object *unstructured.Unstructured) (*http.Response, error) {
+	if object == nil {
+		return w.sendBody(w.body)
+	}
 	body, err := json.Marshal(object.Object)
 	if err != nil {
 		return nil, err
