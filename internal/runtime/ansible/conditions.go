@@ -3,8 +3,6 @@ package ansible
 import (
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/opwright/opwright/internal/kube/status"
 	"github.com/opwright/opwright/internal/runtime/controller"
 )
@@ -19,8 +17,9 @@ const (
 )
 
 func reportStart(p *controller.Pass) {
-	if last := status.Find(p.Latest(), successful); last.Status == metav1.ConditionTrue {
-		p.Status.Rewrite(status.False(successful, last.Reason, last.Message), nil)
+	// Operator SDK keeps the last text here, so that its condition is false and says that it succeeded.
+	if hasSuccessful(p) {
+		p.Status.Rewrite(status.False(successful, running, runningMessage), nil)
 	}
 	p.Status.Rewrite(status.True(running, running, runningMessage), nil)
 }
@@ -41,7 +40,9 @@ func reportEnd(p *controller.Pass, o outcome) {
 	}
 	p.Status.Rewrite(status.False(running, running, runningMessage), nil)
 	p.Status.Rewrite(status.True(failure, "Failed", o.err.Error()), result)
-	if o.counts != nil {
+	if o.counts != nil || hasSuccessful(p) {
 		p.Status.Rewrite(status.False(successful, "", ""), nil)
 	}
 }
+
+func hasSuccessful(p *controller.Pass) bool { return status.Find(p.Latest(), successful).Type != "" }
