@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/opwright/opwright/internal/kube"
 )
@@ -23,7 +22,7 @@ const (
 
 // artifacts keeps the output of recent runs where Operator SDK does, within one budget for all resources.
 type artifacts struct {
-	root string
+	folders resourceFolders
 
 	mu    sync.Mutex
 	saved []artifact // oldest first
@@ -31,19 +30,13 @@ type artifacts struct {
 }
 
 type artifact struct {
-	folder string // of the resource
+	folder string // of all the resource's artifacts
 	id     string
 	bytes  int
 }
 
 func (a *artifacts) folder(ref kube.Ref) string {
-	gvk := ref.GVK()
-	return filepath.Join(a.root, gvk.Group, gvk.Version, gvk.Kind, ref.Namespace, ref.Name)
-}
-
-// clear removes what an earlier process left, whose resources may be gone by now.
-func (a *artifacts) clear(gvk schema.GroupVersionKind) {
-	removeTree(filepath.Join(a.root, gvk.Group, gvk.Version, gvk.Kind))
+	return filepath.Join(a.folders.of(ref), artifactsName)
 }
 
 // save keeps a resource's last few outputs, or all if keep is zero. Failing at that does not fail the run.
@@ -71,7 +64,7 @@ func (a *artifacts) save(ctx context.Context, ref kube.Ref, output string, keep 
 }
 
 func (a artifact) write(output string) error {
-	folder, link := filepath.Join(a.folder, "artifacts", a.id), filepath.Join(a.folder, "artifacts", "latest")
+	folder, link := filepath.Join(a.folder, a.id), filepath.Join(a.folder, "latest")
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
@@ -83,14 +76,10 @@ func (a artifact) write(output string) error {
 }
 
 func (a *artifacts) remove(ref kube.Ref) {
-	if ref.Name == "" {
-		return
-	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	folder := a.folder(ref)
 	a.drop(func(old artifact) bool { return old.folder == folder })
-	removeTree(folder)
 }
 
 func (a *artifacts) drop(goes func(artifact) bool) {
@@ -99,7 +88,7 @@ func (a *artifacts) drop(goes func(artifact) bool) {
 			return false
 		}
 		a.bytes -= old.bytes
-		removeTree(filepath.Join(old.folder, "artifacts", old.id))
+		removeTree(filepath.Join(old.folder, old.id))
 		return true
 	})
 }

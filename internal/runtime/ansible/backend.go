@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	firstRetry = time.Second
+	firstRetry   = time.Second
+	closeTimeout = 5 * time.Second
 	// A role may take the time for requeue_after from the spec, and must not let a resource run without a pause by that.
 	minRequeue = time.Second
 )
@@ -78,8 +79,16 @@ func (b *backend) Remove(ctx context.Context, p *controller.Pass) controller.Res
 	return result
 }
 
-// Close removes the resource's artifacts.
-func (b *backend) Close() { b.artifacts.remove(b.owner.Ref) }
+// Close removes the resource's files. What it cannot be sure of is left for the operator's next start.
+func (b *backend) Close() {
+	if b.owner.Name == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	b.artifacts.remove(b.owner.Ref)
+	_ = b.folders.release(ctx, b.Client, b.owner.Ref)
+}
 
 func (b *backend) play(ctx context.Context, p *controller.Pass, c *content) controller.Result {
 	b.owner, b.accountRefused = p.Owner, false

@@ -31,7 +31,7 @@ func TestOutputKeepsBothEnds(t *testing.T) {
 }
 
 func TestArtifactsShareOneBudget(t *testing.T) {
-	a, text := &artifacts{root: t.TempDir()}, strings.Repeat("x", 1<<20)
+	a, text := &artifacts{folders: resourceFolders(t.TempDir())}, strings.Repeat("x", 1<<20)
 	ref := func(i int) kube.Ref {
 		return kube.Ref{APIVersion: "g/v1", Kind: "K", Namespace: "n", Name: fmt.Sprint(i)}
 	}
@@ -39,12 +39,12 @@ func TestArtifactsShareOneBudget(t *testing.T) {
 		a.save(t.Context(), ref(i/2), text, 0)
 	}
 	var total int64
-	_ = filepath.Walk(a.root, func(_ string, info fs.FileInfo, _ error) error {
+	_ = filepath.Walk(string(a.folders), func(_ string, info fs.FileInfo, _ error) error {
 		total += info.Size()
 		return nil
 	})
 	_, oldest := os.Stat(a.folder(ref(0)))
-	_, newest := os.Stat(filepath.Join(a.folder(ref(49)), "artifacts/latest/stdout"))
+	_, newest := os.Stat(filepath.Join(a.folder(ref(49)), "latest/stdout"))
 	if total > maxArtifactBytes || oldest == nil || newest != nil {
 		t.Errorf("%d bytes are kept; the oldest gives %v and the newest %v", total, oldest, newest)
 	}

@@ -18,10 +18,12 @@ const (
 	controlPathVariable = "ANSIBLE_SSH_CONTROL_PATH_DIR"
 	// A socket's path may have 103 bytes, of which Ansible and ssh add 28 to the folder's.
 	maxSocketFolder = 75
+	// Ansible takes relative paths from the playbook's folder, so the playbook that plays a role goes into the working directory.
+	rolePlaybook = ".opwright-playbook.json"
 )
 
-// prepare writes all that a run reads into its folder, and points everything that it writes there too.
-func (r *run) prepare(folder string, session *proxy.Session, extra extraVariables) (worker.Request, error) {
+// prepare writes all that a run reads into its folder, and points its temporary files there too.
+func (r *run) prepare(folder, workingDir string, session *proxy.Session, extra extraVariables) (worker.Request, error) {
 	var faults []error
 	write := func(name string, text []byte) string {
 		path := filepath.Join(folder, name)
@@ -36,7 +38,7 @@ func (r *run) prepare(folder string, session *proxy.Session, extra extraVariable
 	}
 	kubeconfig, temporary := write("kubeconfig", session.Kubeconfig()), filepath.Join(folder, "tmp")
 	faults = append(faults, os.Mkdir(temporary, 0o700))
-	request := worker.Request{Folder: folder, Proxy: session.URL(), Environment: map[string]string{
+	request := worker.Request{Folder: folder, WorkingDir: workingDir, Proxy: session.URL(), Environment: map[string]string{
 		"KUBECONFIG": kubeconfig, "K8S_AUTH_KUBECONFIG": kubeconfig, "KUBECACHEDIR": temporary,
 		"OPWRIGHT_METRICS_URL": session.MetricsURL(), "OPWRIGHT_TOKEN": session.Token,
 		"TMPDIR": temporary, "ANSIBLE_LOCAL_TEMP": temporary,
@@ -62,10 +64,12 @@ func (r *run) prepare(folder string, session *proxy.Session, extra extraVariable
 	playbook := r.content.playbook
 	if role := r.content.role; role != "" {
 		request.RolesFolder = filepath.Dir(role)
-		playbook = writeJSON("playbook.json", []any{map[string]any{
+		playbook = filepath.Join(workingDir, rolePlaybook)
+		text, err := json.Marshal([]any{map[string]any{
 			"hosts": "localhost", "gather_facts": os.Getenv("ANSIBLE_GATHERING") != "explicit",
 			"roles": []any{map[string]any{"name": filepath.Base(role)}},
 		}})
+		faults = append(faults, err, os.WriteFile(playbook, text, 0o600))
 	}
 	// Later extra variables win, so the spec cannot replace one that --ansible-args gives.
 	request.Args = slices.Concat([]string{"-e", "@" + writeJSON("spec.json", extra.spec)}, r.args,

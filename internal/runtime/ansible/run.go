@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -64,10 +65,15 @@ func (r *run) playbook() (o outcome, err error) {
 		return o, err
 	}
 	defer removeTree(folder)
+	workingDir, err := r.workingDir(folder)
+	if err != nil {
+		return o, fmt.Errorf("making the run's working directory, TMPDIR must be writable: %w", err)
+	}
+	defer os.Remove(filepath.Join(workingDir, rolePlaybook))
 	session := r.proxy.Open(proxy.Run{Owner: r.Owner, Account: r.Account, Marks: r.marks}, r.tracker)
 	defer session.Close()
 	r.secrets.add(session.Token)
-	request, err := r.prepare(folder, session, extra)
+	request, err := r.prepare(folder, workingDir, session, extra)
 	if err != nil {
 		return o, fmt.Errorf("writing the run's files, TMPDIR must be writable: %w", err)
 	}
@@ -93,6 +99,14 @@ func (r *run) playbook() (o outcome, err error) {
 	r.artifacts.save(r.ctx, r.Owner.Ref, output, r.number(artifactsAnnotation, r.settings.artifacts))
 	r.accountRefused = session.AccountWasRefused()
 	return story.outcome(code, err), r.refusedOverride(folder, extra.undeclared)
+}
+
+// workingDir is the resource's own, except in a preview, which must leave nothing behind.
+func (r *run) workingDir(runFolder string) (string, error) {
+	if r.DryRun {
+		return os.MkdirTemp(runFolder, workingDirName)
+	}
+	return r.folders.openWorkingDir(r.Owner)
 }
 
 // cancelOnDeletion lets a run finish if it has deleted its resource itself.

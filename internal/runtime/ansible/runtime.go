@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -33,6 +32,7 @@ type shared struct {
 	worker    *worker.Worker
 	proxy     *proxy.Server
 	files     *files
+	folders   resourceFolders
 	artifacts *artifacts
 	// slots has an entry for each run that is going on.
 	slots chan struct{}
@@ -59,7 +59,8 @@ func (s *shared) start(ctx context.Context, entries []watches.Entry[settings]) (
 	if s.files, err = openFiles(); err != nil {
 		return nil, err
 	}
-	s.artifacts = &artifacts{root: filepath.Join(s.files.root, "runner")}
+	s.folders = resourceFolders(filepath.Join(s.files.root, "runner"))
+	s.artifacts = &artifacts{folders: s.folders}
 	if err := s.startWorker(ctx, entries); err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func (s *shared) start(ctx context.Context, entries []watches.Entry[settings]) (
 	asked := 0
 	for _, entry := range entries {
 		entry.Settings.variables.Kinds = watched
-		s.artifacts.clear(entry.GroupVersionKind)
+		s.folders.releaseAll(ctx, s.Client, entry.GroupVersionKind)
 		kinds, asked = append(kinds, s.newKind(entry)), max(asked, s.workers(entry.GroupVersionKind))
 	}
 	s.slots = make(chan struct{}, cmp.Or(max(s.maxRuns, 0), capacity(asked)))
@@ -97,12 +98,7 @@ func (s *shared) startWorker(ctx context.Context, entries []watches.Entry[settin
 			}
 		}
 	}
-	if cmp.Or(os.Getenv("http_proxy"), os.Getenv("HTTP_PROXY")) != "" {
-		for _, name := range []string{"no_proxy", "NO_PROXY"} {
-			hosts := cmp.Or(os.Getenv(name), os.Getenv("no_proxy"), os.Getenv("NO_PROXY"))
-			settings.Environment = append(settings.Environment, name+"="+strings.TrimPrefix(hosts+",127.0.0.1,localhost", ","))
-		}
-	}
+	settings.Environment = append(settings.Environment, bypassHTTPProxy()...)
 	settings.ProjectFolders = slices.Compact(slices.Sorted(slices.Values(settings.ProjectFolders)))
 	started, err := worker.Start(ctx, settings)
 	if err != nil {

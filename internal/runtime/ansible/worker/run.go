@@ -25,6 +25,7 @@ var ErrDied = errors.New("the run's process died, as it does when the container 
 type Request struct {
 	Args        []string          `json:"args"`
 	Folder      string            `json:"folder"`
+	WorkingDir  string            `json:"working_dir"`
 	Environment map[string]string `json:"environment"`
 	RolesFolder string            `json:"roles_folder"`
 	Discovery   string            `json:"discovery"`

@@ -11,8 +11,8 @@ from opwright_worker.settings import Request, Settings
 def enter(request: Request) -> None:
     from ansible import constants
 
-    os.chdir(request.folder)
-    os.environ.update(request.environment, PWD=request.folder, OPWRIGHT_EVENT_MARK=request.mark)
+    os.chdir(request.working_dir)
+    os.environ.update(request.environment, PWD=request.working_dir, OPWRIGHT_EVENT_MARK=request.mark)
     if request.roles_folder:
         constants.DEFAULT_ROLES_PATH = [request.roles_folder, *constants.DEFAULT_ROLES_PATH]
         os.environ["ANSIBLE_ROLES_PATH"] = os.pathsep.join(constants.DEFAULT_ROLES_PATH)

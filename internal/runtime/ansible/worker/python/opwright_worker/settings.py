@@ -19,7 +19,10 @@ class Settings:
 @dataclass
 class Request:
     args: list[str]
+    # Private to the run, and removed at its end.
     folder: str
+    # Private to the resource, and kept from run to run.
+    working_dir: str
     environment: dict[str, str]
     # Searched ahead of the configured roles path, unless empty.
     roles_folder: str

@@ -53,7 +53,8 @@ def install(settings: Settings, lessons: Lessons) -> Shortcut:
 
 class Caches(Shortcut):
     def __init__(self, settings: Settings, lessons: Lessons) -> None:
-        self.lessons, self.home = lessons, settings.home
+        # The working directories of resources are beside the home, and as private.
+        self.lessons, self.home = lessons, f"{Path(settings.home).parent}/"
         self.project = tuple(folder.rstrip("/") + "/" for folder in settings.project_folders)
         self.folded = False
         self.expression: Any = None

@@ -53,6 +53,7 @@ def connect(module: AnsibleModule) -> Any:
     except ImportError:
         module.fail_json(msg=missing_required_lib("kubernetes"))
     given, configuration = credentials(module), kubernetes.client.Configuration()
+    configuration.no_proxy = os.environ.get("K8S_AUTH_NO_PROXY")
     file, context, persist = (given.pop(name, None) for name in ("kubeconfig", "context", "persist_config"))
     if "host" not in given or not ("api_key" in given or "password" in given):
         if file or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
