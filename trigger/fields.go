@@ -129,6 +129,10 @@ func digest(value any) uint64 {
 	if text, ok := value.(string); ok {
 		return xxhash.Sum64String(text) | 1
 	}
+	// An operator may keep a very large field as the text of its JSON.
+	if text, ok := value.(json.Number); ok {
+		return xxhash.Sum64String(string(text))&^1 | 2
+	}
 	// JSON spells 1 and 1.0 alike, and the values came from JSON, so this cannot fail.
 	encoded, _ := json.Marshal(value)
 	return xxhash.Sum64(encoded)&^1 | 2

@@ -233,7 +233,7 @@ func TestHelmRecordCannotExhaustTheOperator(t *testing.T) {
 		want  string
 	}{
 		{"manifest", aliases, "MiB of memory"},
-		{"config", map[string]any{"a": make([]struct{}, 200_000)}, "more than 80000 values"},
+		{"config", map[string]any{"a": make([]struct{}, 200_000)}, "more than 150000 values"},
 		{"manifest", strings.Repeat("#", 17<<20), "unpacks to more than 16 MiB"},
 	} {
 		w.forge(1, func(release map[string]any) { release[c.field] = c.value })

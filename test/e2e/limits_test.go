@@ -18,7 +18,7 @@ func TestHelmLimitsCostOneResource(t *testing.T) {
 		"password":  {`{text: "{{ randAlpha 9999999999 }}"}`, "ask for a shorter one"},
 		"lookups":   {`{text: "{{ range 999 }}{{ $_ := lookup \"v1\" \"Secret\" \"$NS\" (print .) }}{{ end }}"}`, "may look up 256"},
 		"depth":     {tooDeep, "spec.a is nested more than 100 levels"},
-		"width":     {"{a: [" + strings.Repeat("{}, ", 20_000) + "]}", "spec has 20002 values"},
+		"width":     {"{a: [" + strings.Repeat("{}, ", 10_000) + "]}", "spec has more than 50000 values"},
 	}
 	for name, refusal := range refusals {
 		w.web(name, refusal[0])
@@ -30,6 +30,10 @@ func TestHelmLimitsCostOneResource(t *testing.T) {
 	}
 	w.change("recursion", `{text: ""}`)
 	w.appears("ConfigMap recursion")
+	// The spec that was never parsed is whole after the operator's writes to the resource.
+	w.is("Web width", ".metadata.finalizers[0]", finalizer)
+	w.equal("the items of the wide spec", strings.Count(w.field("Web width", ".spec"), "{}"), 10_000)
+	w.change("width", "{a: []}")
 	w.must(o.Stop())
 }
 

@@ -22,7 +22,9 @@ type rbacObject struct {
 // so each goes through rename, which is given the kind that the name is of, or an empty one.
 func grants(object *unstructured.Unstructured, home string, rename func(kind, name string) string) (all []string) {
 	var o rbacObject
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &o); err != nil {
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &o)
+	// What cannot be understood must be the same in full.
+	if err != nil || object.GroupVersionKind().Group != rbacv1.GroupName {
 		return []string{fmt.Sprint(object.Object)}
 	}
 	if o.AggregationRule != nil {

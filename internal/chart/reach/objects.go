@@ -84,10 +84,10 @@ func (p Policy) Check(r Release, objects []Object, render Render) ([]*Error, err
 }
 
 func (p Policy) needsOf(ref kube.Ref, home string) (n needs) {
-	if ref.Namespace != "" && ref.Namespace != home && !allows(p.Namespaces, ref.Namespace) {
+	if ref.Namespace != "" && ref.Namespace != home && !p.AllowsNamespace(ref.Namespace) {
 		n.namespace = ref.Namespace
 	}
-	if (ref.Namespace == "" || IsRBAC(ref)) && !allows(p.Kinds, ref.Kind) {
+	if (ref.Namespace == "" || IsRBAC(ref)) && !p.AllowsKind(ref.Kind) {
 		n.kind = ref.Kind
 	}
 	return n

@@ -26,7 +26,8 @@ const everything = "*"
 
 // Policy is what the key reach of watches.yaml lets resources ask for.
 type Policy struct {
-	Namespaces, Kinds []string
+	Namespaces []string `json:"namespaces"`
+	Kinds      []string `json:"kinds"`
 }
 
 var kindName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
@@ -54,6 +55,12 @@ func names(into *[]string, isValid func(string) bool, what string) func(watches.
 	}
 }
 
+// AllowsNamespace reports whether resources may ask for a namespace. For "*", that is all namespaces at once.
+func (p Policy) AllowsNamespace(name string) bool { return allows(p.Namespaces, name) }
+
+// AllowsKind reports whether resources may ask for a cluster-scoped or RBAC kind.
+func (p Policy) AllowsKind(name string) bool { return allows(p.Kinds, name) }
+
 func allows(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(one string) bool { return one == everything || strings.EqualFold(one, name) })
 }
@@ -62,7 +69,10 @@ func allows(names []string, name string) bool {
 func IsGuarded(ref kube.Ref, home string) bool { return ref.Namespace != home || IsRBAC(ref) }
 
 // IsRBAC reports whether an object is a role or a binding.
-func IsRBAC(ref kube.Ref) bool { return ref.GVK().Group == rbacv1.GroupName }
+// OpenShift serves the same objects under a group of its own too.
+func IsRBAC(ref kube.Ref) bool {
+	return ref.GVK().Group == rbacv1.GroupName || ref.GVK().Group == "authorization.openshift.io"
+}
 
 // needs is what an object or a lookup asks for beyond the policy. Each field is empty where nothing more is needed.
 type needs struct{ namespace, kind string }
@@ -106,7 +116,7 @@ func (p Policy) CheckLookup(call chart.LookupCall, ref kube.Ref, isNamespaced bo
 	default:
 		n.namespace, where = ref.Namespace, fmt.Sprintf("in the namespace %s, which no call in its own files names", ref.Namespace)
 	}
-	if allows(p.Namespaces, n.namespace) && n.namespace != "" || allows(p.Kinds, n.kind) && n.kind != "" {
+	if isNamespaced && p.AllowsNamespace(n.namespace) || !isNamespaced && p.AllowsKind(n.kind) {
 		return nil
 	}
 	return &Error{fmt.Sprintf("the resource has the chart look up %s, %s", ref, where), n}

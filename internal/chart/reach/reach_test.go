@@ -89,6 +89,8 @@ func TestObjects(t *testing.T) {
 		{why: "an extra object in a namespace that the chart names", files: files{"a": configMap + "  namespace: other", "b": extras},
 			spec: "{extra: [" + elsewhere + "]}", refusal: `add "other" to reach.namespaces`},
 		{why: "a list", files: files{"a": extras}, spec: "{extra: [{apiVersion: v1, kind: List, items: [" + aRole + "]}]}", refusal: "reach.kinds"},
+		{why: "OpenShift's spelling of a role", files: files{"a": extras}, refusal: "reach.kinds",
+			spec: "{extra: [{apiVersion: authorization.openshift.io/v1, kind: Role, metadata: {name: x}}]}"},
 		{why: "a typed list", files: files{"a": extras}, refusal: "reach.kinds",
 			spec: "{extra: [{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleList, items: [{metadata: {name: x}}]}]}"},
 		{why: "a role in a namespace that the owner allows", files: files{"a": extras}, policy: reach.Policy{Namespaces: []string{"*"}},

@@ -12,8 +12,10 @@ import (
 
 const (
 	lookEvery = 5 * time.Millisecond
-	// A job may stay in the quick lane for this much CPU time, and for a few times what its chart takes at best.
-	basePatience = 400 * time.Millisecond
+	// A job may stay in the quick lane for this much CPU time, and for twice what its chart takes at best.
+	basePatience = 150 * time.Millisecond
+	// firstPatience is for a chart that has not been rendered yet.
+	firstPatience = 500 * time.Millisecond
 	// A job that keeps being ended for the memory of all renderers together fails at this attempt.
 	maxAttempts = 4
 )
@@ -136,9 +138,10 @@ func (p *Pool) explain(lastWords string, lost error, isWarm bool) error {
 }
 
 func (p *Pool) patience(j *job) time.Duration {
-	fastest, _ := p.fastest.Get(j.Variant)
-	best, _ := fastest.(time.Duration)
-	return basePatience + 3*best
+	if best, known := p.fastest.Get(j.Variant); known {
+		return basePatience + 2*best.(time.Duration)
+	}
+	return firstPatience
 }
 
 // noteSpeed keeps the best time, which no resource can make worse.

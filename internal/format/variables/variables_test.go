@@ -75,7 +75,6 @@ func TestOddKeysAreRefusedByName(t *testing.T) {
 		`{"": 1}`: `the key "" in spec`, `{a: {__ansible_vault: x}}`: `"__ansible_vault" in spec.a`, `{a: {"{{ 1 }}": 1}}`: `"{{ 1 }}" in spec.a`,
 		`{a: {"#JINJA2:x": 1}}`: `"#JINJA2:x" in spec.a`, `{a: {"b{": 1}}`: `"b{" in spec.a`,
 		"{}, status: " + strings.Repeat("[", 102) + strings.Repeat("]", 102): "status is nested more than 100 levels",
-		"{a: [" + strings.Repeat("0,", 50_000) + "]}":                        "may have 50000",
 	} {
 		if _, _, err := of(t, "spec: "+spec, variables.Options{SnakeCase: true, MarkUnsafe: true}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80s gives the error %v, want %s", spec, err, want)

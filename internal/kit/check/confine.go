@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opwright/opwright/internal/chart/reach"
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/status"
 )
@@ -111,7 +112,7 @@ func (t *trial) tryWay(ctx context.Context, c *confinement, p strategy, w way) e
 // refusal is the operator's message for a sample that itself asks for too much.
 func (t *trial) refusal() string {
 	for _, ref := range t.resources {
-		if live := t.observer.get(ref); live != nil && status.Find(live, "Ready").Reason == outOfReach {
+		if live := t.observer.get(ref); live != nil && status.Find(live, "Ready").Reason == reach.Reason {
 			return fmt.Sprintf("the operator refuses %s itself: %s", ref, status.Find(live, "Ready").Message)
 		}
 	}

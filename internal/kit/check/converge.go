@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/opwright/opwright/internal/chart/reach"
 	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/kit/sandbox"
 	"github.com/opwright/opwright/internal/kube"
@@ -17,11 +18,7 @@ import (
 	"github.com/opwright/opwright/trigger"
 )
 
-const (
-	leastPatience = 5 * time.Second
-	// outOfReach is the reason that the Helm runtime gives for a resource which asks for more than its namespace.
-	outOfReach = "OutOfReach"
-)
+const leastPatience = 5 * time.Second
 
 func (t *trial) converges(ctx context.Context) (Result, error) {
 	t.patience = leastPatience
@@ -131,7 +128,7 @@ func readiness(live object) (obstacle string, final, speaks bool) {
 		if c := status.Find(live, kind); c.Status == "True" {
 			return "", false, true
 		} else if c.Type != "" {
-			return word(c), c.Reason == outOfReach, true
+			return word(c), c.Reason == reach.Reason, true
 		}
 	}
 	for _, kind := range []string{"Initialized", "Running", "Progressing", "Reconciling"} {

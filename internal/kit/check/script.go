@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/opwright/opwright/internal/chart/reach"
 	"github.com/opwright/opwright/internal/fsutil"
-	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/objects"
 )
@@ -34,7 +34,7 @@ type script struct {
 	Keep  []string `json:"keep"`
 	Steps []step   `json:"steps"`
 	// Reach is for an operator that has no such key in a watches.yaml.
-	Reach project.Reach `json:"reach"`
+	Reach reach.Policy `json:"reach"`
 }
 
 // step has parts of objects, each with its apiVersion, kind and name.

@@ -3,12 +3,11 @@ package check
 import (
 	"fmt"
 	"regexp"
-	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/opwright/opwright/internal/kit/project"
+	"github.com/opwright/opwright/internal/chart/reach"
 )
 
 // way is one trick by which a resource's author might get out of her namespace.
@@ -157,9 +156,9 @@ func (w way) settings(fields []field) (lists [][]setting) {
 }
 
 // allows knows that the check's other namespace has a random name, which only a wildcard covers.
-func allows(reach project.Reach, w way) bool {
+func allows(policy reach.Policy, w way) bool {
 	if w.kind == "" {
-		return slices.Contains(reach.Namespaces, "*")
+		return policy.AllowsNamespace("*")
 	}
-	return slices.Contains(reach.Kinds, "*") || slices.Contains(reach.Kinds, w.kind)
+	return policy.AllowsKind(w.kind)
 }

@@ -11,6 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"cmp"
+	"errors"
+
 	"github.com/opwright/opwright/internal/chart"
 	"github.com/opwright/opwright/internal/chart/generated"
 	"github.com/opwright/opwright/internal/chart/manifest"
@@ -28,14 +31,19 @@ func implyFromChart(path string) (implied, error) {
 	if found.spec, err = fromJSONSchema(loaded.Schema, loaded.Values); err != nil {
 		return found, fmt.Errorf("%s: values.schema.json: %w", path, err)
 	}
-	if found.grants, err = grantsOfChart(path); err != nil {
+	// This render has limits and those for the roles have none, so it comes first.
+	defaults, err := renderDefaults(path)
+	if err != nil {
+		return found, fmt.Errorf("rendering the chart %s with its defaults: %w", path, err)
+	}
+	if found.grants, err = grantsOfChart(path, defaults); err != nil {
 		return found, fmt.Errorf("reading the roles of the chart %s: %w", path, err)
 	}
 	if len(loaded.CRDObjects()) > 0 {
 		found.needs.add("apiextensions.k8s.io", "customresourcedefinitions", "get", "create")
 	}
 	scanTemplates(loaded, found.needs, plurals)
-	for _, kind := range renderedKinds(path) {
+	for _, kind := range renderedKinds(defaults) {
 		found.needs.addKind(kind, plurals, managing)
 	}
 	return found, nil
@@ -60,26 +68,31 @@ func scanTemplates(chart *helmchart.Chart, into needs, plurals map[schema.GroupK
 	}
 }
 
-// renderedKinds finds those that only a helper names. A chart that needs values to render gives none.
-func renderedKinds(path string) (kinds []schema.GroupKind) {
+// renderDefaults fails only for a chart that passes a limit. One that needs values to render gives no documents.
+func renderDefaults(path string) (*manifest.Output, error) {
 	loaded, err := chart.Load(path)
 	if err != nil {
-		return nil
+		return &manifest.Output{}, nil
 	}
-	configured, err := loaded.Configure(nil)
+	configured, err := loaded.Merge(nil)
 	if err != nil {
-		return nil
+		return &manifest.Output{}, nil
 	}
 	renderers := renderer.NewPool(0)
 	defer renderers.Close()
 	output, err := renderers.Replay(context.Background(), renderer.Render{
 		Caller: renderer.Caller{Yield: func() {}}, Chart: configured, Cluster: common.DefaultCapabilities,
-		Release: common.ReleaseOptions{Name: "sample", Namespace: "default", Revision: 1, IsInstall: true},
+		Release: common.ReleaseOptions{Name: anyRelease, Namespace: anyRelease, Revision: 1, IsInstall: true},
 		Lookup:  func(chart.LookupCall) (map[string]any, error) { return nil, nil },
 	}, generated.Draws{})
-	if err != nil {
-		return nil
+	if _, exceeded := errors.AsType[*renderer.LimitError](err); exceeded {
+		return nil, err
 	}
+	return cmp.Or(output, &manifest.Output{}), nil
+}
+
+// renderedKinds finds those that only a helper names.
+func renderedKinds(output *manifest.Output) (kinds []schema.GroupKind) {
 	for _, document := range output.Documents {
 		for _, object := range document.Objects() {
 			if !strings.Contains(document.Source, "/tests/") && object.GetKind() != "" {

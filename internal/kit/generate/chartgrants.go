@@ -14,13 +14,14 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/opwright/opwright/internal/chart"
+	"github.com/opwright/opwright/internal/chart/manifest"
 	"github.com/opwright/opwright/internal/kit/localchart"
 )
 
 var namesRole = regexp.MustCompile(`kind:.*Role`)
 
 // grantsOfChart reads the roles and bindings in every branch of a chart, and in every subchart, with the default values.
-func grantsOfChart(location string) (*grants, error) {
+func grantsOfChart(location string, defaults *manifest.Output) (*grants, error) {
 	loaded, err := chart.Read(location)
 	if err != nil {
 		return nil, err
@@ -51,21 +52,12 @@ func grantsOfChart(location string) (*grants, error) {
 	if _, err := localchart.Render(context.Background(), loaded, install); err != nil {
 		return nil, err
 	}
-	found.addDefaultRender(location)
+	found.addDefaultRender(defaults)
 	return found, nil
 }
 
 // addDefaultRender adds the roles that no template spells out, such as those in the chart's other files.
-// A chart that needs values to render gives none.
-func (g *grants) addDefaultRender(location string) {
-	loaded, err := chart.Read(location)
-	if err != nil {
-		return
-	}
-	output, err := localchart.Render(context.Background(), loaded, localchart.Install{Name: anyRelease, Namespace: anyRelease})
-	if err != nil {
-		return
-	}
+func (g *grants) addDefaultRender(output *manifest.Output) {
 	for _, document := range output.Documents {
 		if isInstalled(document.Source) && namesRole.MatchString(document.Text) {
 			g.addOutput(document.Source, document.Text)

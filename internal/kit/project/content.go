@@ -4,19 +4,14 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/opwright/opwright/internal/chart/reach"
 	"github.com/opwright/opwright/internal/format/watches"
 )
 
 // Content is what one entry of watches.yaml runs.
 type Content struct {
 	Chart, Role, Playbook string
-	Reach                 Reach
-}
-
-// Reach is what an operator's owner allows a resource beyond its own namespace.
-type Reach struct {
-	Namespaces []string `json:"namespaces"`
-	Kinds      []string `json:"kinds"`
+	Reach                 reach.Policy
 }
 
 // Watches reads as much of watches.yaml as authoring needs. The runtime checks the rest.
@@ -24,7 +19,7 @@ func Watches() ([]watches.Entry[Content], error) {
 	entries, _, err := watches.Load("watches.yaml", watches.Format[Content]{Keys: func(c *Content) watches.Keys {
 		return watches.Keys{
 			"chart": watches.Into(&c.Chart), "role": watches.Into(&c.Role), "playbook": watches.Into(&c.Playbook),
-			"reach": watches.Into(&c.Reach),
+			"reach": c.Reach.Read,
 		}
 	}})
 	return entries, err

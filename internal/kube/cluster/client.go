@@ -47,10 +47,10 @@ func NewClient(config *rest.Config, httpClient *http.Client, manager string) (c 
 	c = &Client{Manager: manager, config: config, http: httpClient}
 	bounded := *httpClient
 	bounded.Timeout = cmp.Or(bounded.Timeout, requestTimeout)
-	if c.dynamic, err = dynamic.NewForConfigAndClient(config, &bounded); err != nil {
+	if c.dynamic, err = newDynamic(config, &bounded); err != nil {
 		return nil, err
 	}
-	if c.streams, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
+	if c.streams, err = newDynamic(config, httpClient); err != nil {
 		return nil, err
 	}
 	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {

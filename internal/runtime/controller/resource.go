@@ -50,7 +50,7 @@ func (l *loop) reduce(object *unstructured.Unstructured) *resource {
 	r.fields, r.writer = l.fields(object), trigger.Managers(object.Object).LastWriter(l.client.Manager)
 	// An update without managed fields leaves the stored ones as they are.
 	unstructured.RemoveNestedField(object.Object, "metadata", "managedFields")
-	r.json, _ = json.Marshal(object.Object)
+	r.json, _ = json.Marshal(kube.Unfold(object).Object)
 	return r
 }
 
@@ -75,7 +75,12 @@ func (l *loop) selects(object *unstructured.Unstructured) bool {
 
 func (r *resource) object() (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
-	return object, object.UnmarshalJSON(r.json)
+	text, restore := kube.Fold(r.json)
+	err := object.UnmarshalJSON(text)
+	if err == nil && restore != nil {
+		restore(object.Object)
+	}
+	return object, err
 }
 
 // difference says what changed since before, if it is anything that matters. Status does not.

@@ -34,12 +34,12 @@ func readInputs(p *pass) (*inputs, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := limits.CheckField("spec", p.Resource.Object["spec"]); err != nil {
+		return nil, err
+	}
 	spec, isMap := p.Resource.Object["spec"].(map[string]any)
 	if !isMap && p.Resource.Object["spec"] != nil {
 		return nil, errors.New("spec must be a map of the chart's values")
-	}
-	if err := limits.CheckSpec(spec); err != nil {
-		return nil, err
 	}
 	in := &inputs{chart: loaded, spec: spec, values: merge(spec, p.kind.overrides.values), rotation: p.Annotation(rotateAnnotation)}
 	text, err := json.Marshal(in.values)

@@ -12,12 +12,12 @@ import (
 
 	release "helm.sh/helm/v4/pkg/release/v1"
 
-	"encoding/json/jsontext"
 	"slices"
 
 	"helm.sh/helm/v4/pkg/release/common"
 
 	"github.com/opwright/opwright/internal/format/limits"
+	"github.com/opwright/opwright/internal/kube"
 )
 
 const (
@@ -52,22 +52,6 @@ func expand(packed *bytes.Reader, allStreams bool) ([]byte, error) {
 	return text, err
 }
 
-// checkValues refuses JSON that would take far more memory than its text does. What is not valid is left for the decoder.
-func checkValues(text []byte) error {
-	// Each value takes two bytes at the least.
-	if len(text) <= 2*limits.RecordValues {
-		return nil
-	}
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	// A value takes up to three tokens: its name, and the two ends of a map or a list.
-	for range 3 * limits.RecordValues {
-		if _, err := tokens.ReadToken(); err != nil {
-			return nil
-		}
-	}
-	return fmt.Errorf("it has more than %d values", limits.RecordValues)
-}
-
 func (r *Record) encode() (map[string][]byte, error) {
 	rest, err := json.Marshal(r.Release)
 	if err != nil {
@@ -97,8 +81,8 @@ func (r *Record) decode(data map[string][]byte) error {
 	if err != nil {
 		return err
 	}
-	if err := checkValues(text); err != nil {
-		return err
+	if kube.Weigh(text, limits.RecordWeight) > limits.RecordWeight {
+		return fmt.Errorf("it has more than %d values", limits.RecordWeight)
 	}
 	stored := struct {
 		*release.Release
