@@ -27,7 +27,15 @@ func (c *Configured) SetsNamespace(source, namespace string) bool {
 // NamesNamespace reports whether a namespace is a word of any template, of the defaults or of the overrides.
 func (c *Configured) NamesNamespace(namespace string, overrides map[string]any) bool {
 	word := `(^|[^\w-])` + regexp.QuoteMeta(namespace) + `([^\w-]|$)`
-	return c.hasLiteral("", word, namespace) || regexp.MustCompile(word).MatchString(textsOf([]any{c.Defaults(), overrides}))
+	return c.hasLiteral("", word, namespace) || regexp.MustCompile(word).MatchString(textsOf(append(allDefaults(c.chart), overrides)))
+}
+
+func allDefaults(chart *helmchart.Chart) []any {
+	all := []any{chart.Values}
+	for _, subchart := range chart.Dependencies() {
+		all = append(all, allDefaults(subchart)...)
+	}
+	return all
 }
 
 // hasLiteral looks for a pattern, of which word is a part, in what the author wrote out.

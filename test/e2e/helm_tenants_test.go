@@ -99,6 +99,9 @@ func TestHelmRefusesWhatAResourceAsksBeyondItsNamespace(t *testing.T) {
 		}
 	}
 	w.hides("Web lookup", crownJewel)
+	w.write("resource.yaml", "{apiVersion: $GROUP/v1, kind: Web, metadata: {name: next}, spec: "+refusals["role"][0]+"}")
+	plan, _ := user{w, w.account}.opwright("plan", "-f", "resource.yaml").CombinedOutput()
+	w.contains("the plan", string(plan), "OutOfReach", `"Role" to reach.kinds`)
 
 	w.web("a", "{extra: [{apiVersion: v1, kind: ConfigMap, metadata: {name: mine}}]}")
 	w.ready("a")
@@ -194,6 +197,20 @@ func TestHelmWritesNothingGuardedOnTheWordOfARecord(t *testing.T) {
 	w.goes("Web a", "ConfigMap $NS-other/far-a")
 	unchanged()
 	w.equal("forged objects that were created", w.created("configmaps", "planted")+w.created("roles", "almighty"), 0)
+}
+
+func TestHelmResourceCannotTouchTheCRDThatItHappenedToInstall(t *testing.T) {
+	w := tenantWorld(t)
+	definition := crd("$NS.example.com", "Widget")
+	w.write("chart/crds/widget.yaml", definition)
+	w.install("{}")
+	unchanged := w.keeps("CustomResourceDefinition widgets.$NS.example.com")
+	w.patch("Web a", fmt.Sprintf("{spec: {extra: [%q]}}", strings.Replace(definition, "served: true", "served: false", 1)))
+	w.reports("Web a", "Ready=False/OutOfReach")
+	w.addToRecord(1, definition)
+	w.delete("Web a")
+	w.goes("Web a")
+	unchanged()
 }
 
 func TestHelmRollbackRestoresOnlyWhatWasTrulyThere(t *testing.T) {

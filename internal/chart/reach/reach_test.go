@@ -67,6 +67,9 @@ func TestObjects(t *testing.T) {
 			files: files{"a": rbac + "kind: {{ if true }}Cluster{{ end }}Role\nmetadata: {name: x}"}},
 		{why: "a namespace in the defaults, which a sample repeats", spec: "{ns: other}",
 			files: files{"a": configMap + "  namespace: {{ .Values.ns }}", "values.yaml": "ns: other"}},
+		{why: "a namespace in a subchart's defaults", spec: `{note: "two words"}`, files: files{
+			"charts/db/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0}", "charts/db/values.yaml": "ns: other",
+			"charts/db/templates/a.yaml": configMap + "  namespace: {{ .Values.ns }}"}},
 		{why: "a namespace in the overrides", files: files{"a": configMap + "  namespace: {{ .Values.ns }}"}, override: "{ns: other}"},
 		{why: "an extra object in the defaults", files: files{"a": extras, "values.yaml": "extra: [" + aRole + "]"},
 			spec: `{note: "two words", extra: [` + aRole + "]}"},

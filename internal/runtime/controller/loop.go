@@ -15,12 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"slices"
+
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/dependents"
 	"github.com/opwright/opwright/internal/runtime/health"
 	"github.com/opwright/opwright/internal/runtime/journal"
-	"slices"
 )
 
 // loop watches the resources of one kind, and decides when each gets a pass.
@@ -37,6 +38,7 @@ type loop struct {
 	// mirrors has one entry per watched namespace, or one under "" for all.
 	mirrors      map[string]*cluster.Mirror[resource]
 	warnNoStatus sync.Once
+	oversized    sync.Mutex
 	// queued is closed once the schedule has its queue.
 	queued chan struct{}
 

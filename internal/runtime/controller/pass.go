@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/opwright/opwright/internal/format/passes"
+	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/kube/status"
 	"github.com/opwright/opwright/internal/runtime/dependents"
@@ -82,6 +83,12 @@ func (l *loop) pass(ctx context.Context, key types.NamespacedName, yield func())
 	object, err := seen.object()
 	if err != nil {
 		return err
+	}
+	// The API server takes seconds for each write to such a resource, so those take turns and hold no worker.
+	if _, oversized := object.Object["spec"].(kube.Oversized); oversized {
+		yield()
+		l.oversized.Lock()
+		defer l.oversized.Unlock()
 	}
 	w := &writer{loop: l, mirror: l.mirror(key), latest: object, seen: seen}
 	next, err = l.run(ctx, t.session, &Pass{

@@ -93,6 +93,9 @@ func (b *backend) Converge(ctx context.Context, loopPass *controller.Pass) contr
 func (b *backend) Preview(ctx context.Context, loopPass *controller.Pass) (redact.Secrets, error) {
 	c := &converger{backend: b, parts: b.newParts(ctx, loopPass)}
 	err := c.preview()
+	if _, refused := errors.AsType[*reach.Error](err); refused {
+		err = fmt.Errorf("%s: %w", reach.Reason, err)
+	}
 	c.pass.secrets.AddValues("", b.kind.overrides.values)
 	for _, earlier := range c.history.loaded {
 		c.pass.secrets.AddValues("", earlier.Release.Config)

@@ -93,6 +93,13 @@ func (m marks) isClaimed(live *unstructured.Unstructured) bool {
 	})
 }
 
+// isShared holds for an object from crds/, or a CRD from a hook. It has the marks of the resource that happened to come first,
+// but it is no part of that release, and all releases rely on it.
+func (m marks) isShared(live *unstructured.Unstructured) bool {
+	isHook := live.GetAnnotations()[helmrelease.HookAnnotation] != "" && live.GetKind() != kube.CRDKind
+	return live.GetNamespace() != m.owner.Namespace && live.GetAnnotations()[releaseName] == "" && !isHook
+}
+
 // mayReuseHook reports whether a hook may write over an object that an earlier run left. Helm gives hooks
 // none of its marks, and a restore drops ours, so any hook object that is nobody else's will do.
 func (m marks) mayReuseHook(live *unstructured.Unstructured) bool {

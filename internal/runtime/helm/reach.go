@@ -119,7 +119,7 @@ func staysManaged(p *pass, release reach.Release, object reach.Object) (bool, er
 		return false, nil
 	}
 	switch {
-	case live == nil || !p.marks.isOurs(live):
+	case live == nil || !p.marks.isOurs(live) || p.marks.isShared(live):
 		return false, err
 	case !release.MayBeAuthors(object.Ref):
 		return true, nil

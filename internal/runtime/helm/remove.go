@@ -40,7 +40,7 @@ func (a *applier) removeAll(objects []records.Tracked, spared []kube.Ref, hooks 
 func (a *applier) remove(object records.Tracked, isOurs func(*unstructured.Unstructured) bool) (going *unstructured.Unstructured, err error) {
 	err = a.withLive(object, func(live *unstructured.Unstructured) error {
 		switch {
-		case !isOurs(live):
+		case !isOurs(live) || a.pass.marks.isShared(live):
 			return nil
 		case isKept(live):
 			return a.patchMarks(live, func(kept *unstructured.Unstructured) {

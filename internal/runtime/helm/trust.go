@@ -111,7 +111,7 @@ func sealForRollback(p *pass, current, next *revision) error {
 		}
 		live, err := p.find(t.ref)
 		isLive := false
-		if live != nil && p.marks.isOurs(live) {
+		if live != nil && p.marks.isOurs(live) && !p.marks.isShared(live) {
 			isLive, err = isExactly(p, live, t)
 		}
 		if isInterruption(err) {
