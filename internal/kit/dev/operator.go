@@ -39,7 +39,7 @@ func (s *session) startOperator(ctx context.Context, next *localrun.Operator) (e
 	if o.process, err = next.Start(ctx, s.Cluster); err != nil {
 		return err
 	}
-	s.operator = o
+	s.operator, s.failures = o, nil
 	s.say("The operator runs as the service account %s/%s", next.Deployment.Namespace, next.Account)
 	o.file, err = os.Open(o.process.Log())
 	o.log = bufio.NewReader(o.file)

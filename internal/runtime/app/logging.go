@@ -2,10 +2,12 @@ package app
 
 import (
 	"log/slog"
+	"strings"
 
 	"github.com/go-logr/logr"
 	uberzap "go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
@@ -24,4 +26,14 @@ func setUpLogging(options zap.Options) logr.Logger {
 	// Helm's libraries print values in their warnings, through slog and the standard logger.
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	return log
+}
+
+// warningLogger logs the API server's warnings, less those about fields that a typed status prunes. Nothing relies on these fields.
+type warningLogger struct{}
+
+// HandleWarningHeader is called for each warning.
+func (warningLogger) HandleWarningHeader(code int, agent, text string) {
+	if !strings.HasPrefix(text, `unknown field "status.`) {
+		rest.WarningLogger{}.HandleWarningHeader(code, agent, text)
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
@@ -67,7 +66,7 @@ func (r Runtime) newManager(o *options) (manager.Manager, error) {
 		return nil, fmt.Errorf("no cluster to work on, set KUBECONFIG: %w", err)
 	}
 	kubeconfig.UserAgent = r.Name + "/" + version.Version
-	kubeconfig.WarningHandler = rest.WarningLogger{}
+	kubeconfig.WarningHandler = warningLogger{}
 	// As in Kubernetes' own controllers. Compressing a large reply takes longer than sending it within a cluster.
 	kubeconfig.DisableCompression = true
 	// The manager's own election is left off: it ends the process when its Lease is lost.
