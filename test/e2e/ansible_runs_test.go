@@ -90,3 +90,92 @@ func TestAnsibleWritesKeepOwnersAndAddNone(t *testing.T) {
 	}
 	w.is("Secret sh.helm.release.v1.release.v1", ".metadata.ownerReferences[*].name", "a")
 }
+
+func TestAnsibleParentsNeverStarveTheirChildren(t *testing.T) {
+	t.Parallel()
+	for name, flag := range map[string]string{"two slots": "--max-concurrent-runs=2", "one slot": "--max-concurrent-runs=1"} {
+		t.Run(name, func(t *testing.T) {
+			w := ansibleWorld(t, `
+- kubernetes.core.k8s:
+    definition: {apiVersion: $GROUP/v1, kind: Site, metadata: {`+own+`}}
+    wait: true
+    wait_condition: {type: Successful, status: "True"}
+    wait_sleep: 1`)
+			w.write("roles/child/tasks/main.yml", "- debug: {}")
+			w.write("watches.yaml", w.read("watches.yaml")+"\n- {group: $GROUP, version: v1, kind: Site, role: child}")
+			w.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-sites},
+			  rules: [{apiGroups: [$GROUP], resources: [sites], verbs: [create, patch]}]}`)
+			w.grant(w.ns + "-sites")
+			w.web("a", "{}")
+			w.web("b", "{}")
+			o := w.start(flag)
+			w.ready("a")
+			w.ready("b")
+			w.equal("failed runs", o.metric(`ansible_operator_reconcile_result.*"failed"`), 0)
+			w.equal("whether a run was stopped", strings.Contains(o.Output(), "had no slot to run in"), name == "one slot")
+		})
+	}
+}
+
+func TestAnsibleSlowRunsDoNotHoldUpAnotherNamespace(t *testing.T) {
+	w := ansibleWorld(t, hang)
+	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-other}}")
+	w.env = append(w.env, "GOMAXPROCS=1", w.expand("WATCH_NAMESPACE=$NS,$NS-other"))
+	o := w.start()
+	for _, name := range []string{"a", "b", "c"} {
+		w.web(name, "{hang: true}")
+	}
+	w.hung("a")
+	w.web("quick", "{}", "namespace: $NS-other")
+	w.reports("Web $NS-other/quick", "Ready=True")
+	w.equal("resources in the queue", o.metric("workqueue_depth"), 2)
+}
+
+func TestWhyShowsARunAQueueAndARetry(t *testing.T) {
+	t.Parallel()
+	const typed = `{type: object, properties: {spec: ` + anyContent + `, status: {type: object, properties: {conditions: {type: array,
+	  items: {type: object, properties: {type: {type: string}, status: {type: string}, reason: {type: string}}}}}}}}`
+	for name, c := range map[string]struct{ schema, keys string }{
+		"any status": {anyContent, ""}, "typed status": {typed, ""}, "no status": {anyContent, "manageStatus: false"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := ansibleWorld(t, `
+- name: Wait with {{ admin_password }}
+  shell: until [ -e {{ dir }}/go-on ]; do sleep 0.1; done
+- name: Migrate
+  shell: echo "table users is locked for {{ admin_password }}"; exit 3
+  when: broken`)
+			w.ownGroup()
+			w.watchRole(c.keys)
+			w.create(strings.Replace(crd(w.group, "Web"), anyContent, c.schema, 1))
+			u := w.user("reader", mayLook)
+			o := w.start("--max-concurrent-runs=1")
+			w.web("a", "{broken: true, adminPassword: not-for-readers}")
+			u.sees("why webs.$GROUP/a", "A run is under way", `has been at the task "web : Wait with ****" for `)
+			if c.keys == "" {
+				w.reports("Web a", "Running=True/Running")
+			}
+			w.web("b", "{broken: false, adminPassword: not-for-readers}")
+			u.sees("why webs.$GROUP/b", "place 1 in the queue")
+			w.write("go-on", "")
+			u.sees("why webs.$GROUP/a", `task "web : Migrate"`, "rc: 3", "stdout: table users is locked for ****", "a retry at")
+			w.patch("Web a", "{spec: {broken: false}}")
+			for _, resource := range []string{"a", "b"} {
+				u.sees("why webs.$GROUP/"+resource, "Next: when something changes")
+			}
+			w.hides("Web a", "not-for-readers")
+			w.is("Web a", ".status.progressV1", "")
+			w.settles()
+			w.equal("passes under way", o.metric("controller_runtime_active_workers"), 0)
+			w.equal("whether there are events", len(w.events("")) > 0, name != "any status")
+		})
+	}
+}
+
+func TestAnsibleSuccessfulIsNeverFalseWithTheWordsOfSuccess(t *testing.T) {
+	w := ansibleWorld(t, hang)
+	w.install("{}")
+	w.patch("Web a", "{spec: {hang: true}}")
+	w.hung("a")
+	w.is("Web a", `.status.conditions[?(@.type=="Successful")]['status','reason','message']`, "False Running Running reconciliation")
+}

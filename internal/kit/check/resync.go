@@ -17,7 +17,7 @@ import (
 
 const (
 	// A longer period is not waited for.
-	maxPeriod   = 20 * time.Second
+	maxPeriod = 20 * time.Second
 	// The runtimes take no shorter period from a resource.
 	shortPeriod = time.Second
 )

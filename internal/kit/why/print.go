@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/opwright/opwright/internal/format/passes"
 	"github.com/opwright/opwright/internal/kit/connect"
@@ -29,16 +30,31 @@ func (s *Story) Write(out io.Writer) error {
 			layout = time.DateTime
 		}
 		colour := map[string]paint.Colour{"changed": paint.Green, "failed": paint.Red}[pass.Result]
-		fmt.Fprintf(&text, "%s  %s  %s\n", pass.Began.Local().Format(layout), brush(colour, fmt.Sprintf("%-9s in %-8s", pass.Result, pass.Duration.Duration)), pass.Cause)
+		fmt.Fprintf(&text, "%s  %s  %s\n", pass.Began.Local().Format(layout), brush(colour, fmt.Sprintf("%-9s in %-8s", pass.Result, pass.Duration.Duration)), printable(pass.Cause))
 		for _, change := range pass.Changes {
-			fmt.Fprintf(&text, "%*s  %s\n", len(layout), "", change)
+			fmt.Fprintf(&text, "%*s  %s\n", len(layout), "", printable(change))
 		}
 	}
 	if s.Note != "" {
 		fmt.Fprintln(&text, s.Note)
 	}
-	_, err := fmt.Fprintf(out, "%s\n%s %s\n%s %s\n", &text, brush(paint.Bold, "Now: "), s.State, brush(paint.Bold, "Next:"), s.Next)
+	fmt.Fprintf(&text, "\n%s %s\n", brush(paint.Bold, "Now: "), printable(s.State))
+	if s.Progress != nil && s.Progress.Failure.Result != "" {
+		result := strings.ReplaceAll("The failed task's result:\n"+printable(s.Progress.Failure.Result), "\n", "\n        ")
+		fmt.Fprintf(&text, "      %s\n", result)
+	}
+	_, err := fmt.Fprintf(out, "%s%s %s\n", &text, brush(paint.Bold, "Next:"), s.Next)
 	return err
+}
+
+// printable keeps a command's output, or text from a resource's author, from steering the reader's terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text)
 }
 
 // Follow shows a story, and then what is new in it, until ctx ends or the resource goes.
@@ -58,7 +74,8 @@ func Follow(ctx context.Context, c *connect.Cluster, ref kube.Ref, show func(*St
 		news.Passes = slices.DeleteFunc(slices.Clone(now.Passes), func(pass passes.Pass) bool {
 			return slices.ContainsFunc(earlier.Passes, func(other passes.Pass) bool { return other.Began.Equal(pass.Began) })
 		})
-		if shown = now; len(news.Passes) > 0 || news.State != earlier.State {
+		shown = now
+		if len(news.Passes) > 0 || news.steadyState != earlier.steadyState {
 			if err := show(&news); err != nil {
 				return err
 			}

@@ -22,7 +22,6 @@ import (
 	"github.com/opwright/opwright/internal/format/passes"
 	"github.com/opwright/opwright/internal/kit/connect"
 	"github.com/opwright/opwright/internal/kube"
-	"github.com/opwright/opwright/internal/kube/status"
 )
 
 // Story is a resource's recent past and its present.
@@ -33,6 +32,11 @@ type Story struct {
 	State string `json:"state"`
 	Next  string `json:"next"`
 	Note  string `json:"note,omitempty"`
+	// Progress is the operator's own record of a wait, a run or a retry, if it has one.
+	Progress *passes.Progress `json:"progress,omitempty"`
+
+	// steadyState is State without the times that change by themselves.
+	steadyState string
 }
 
 // Resolve reads KIND/NAME as kubectl does.
@@ -67,72 +71,34 @@ func Read(ctx context.Context, c *connect.Cluster, ref kube.Ref) (*Story, error)
 	} else if resource == nil {
 		return nil, fmt.Errorf("%s %w: check its name, and its namespace with -n", ref, ErrMissing)
 	}
-	s := &Story{Resource: ref, Passes: append([]passes.Pass{}, passes.InStatus(resource)...), State: state(resource)}
-	events, err := c.Core.Events(cmp.Or(ref.Namespace, metav1.NamespaceDefault)).List(ctx,
+	s := &Story{Resource: ref, Passes: append([]passes.Pass{}, passes.InStatus(resource)...), Progress: passes.ProgressInStatus(resource)}
+	if err := s.readEvents(ctx, c, resource); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(s.Passes, func(a, b passes.Pass) int { return a.Began.Compare(b.Began) })
+	s.Passes = slices.CompactFunc(s.Passes, func(a, b passes.Pass) bool { return a.Began.Equal(b.Began) })
+	s.describe(resource, time.Now())
+	return s, nil
+}
+
+func (s *Story) readEvents(ctx context.Context, c *connect.Cluster, resource *unstructured.Unstructured) error {
+	events, err := c.Core.Events(cmp.Or(resource.GetNamespace(), metav1.NamespaceDefault)).List(ctx,
 		metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(resource.GetUID())})
 	if apierrors.IsForbidden(err) {
 		s.Note = "You may not list events here, where passes are recorded."
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	for _, event := range events.Items {
 		if pass := (passes.Pass{}); json.Unmarshal([]byte(event.Annotations[passes.Annotation]), &pass) == nil {
 			s.Passes = append(s.Passes, pass)
 		}
+		var progress passes.Progress
+		err := json.Unmarshal([]byte(event.Annotations[passes.ProgressAnnotation]), &progress)
+		if err == nil && (s.Progress == nil || progress.At.After(s.Progress.At)) {
+			s.Progress = &progress
+		}
 	}
-	slices.SortFunc(s.Passes, func(a, b passes.Pass) int { return a.Began.Compare(b.Began) })
-	if s.Next = next(resource, s.Passes); len(s.Passes) == 0 && s.Note == "" {
-		s.Note = "No pass is on record. Events expire, often after an hour, and only opwright's runtimes record passes. The operator's log has them all."
-	}
-	return s, nil
-}
-
-func state(resource *unstructured.Unstructured) string {
-	ready := status.Find(resource, "Ready")
-	observed, known, _ := unstructured.NestedInt64(resource.Object, "status", "observedGeneration")
-	var parts []string
-	switch {
-	case status.Find(resource, "Paused").Status == metav1.ConditionTrue:
-		return "Paused: " + status.Find(resource, "Paused").Message
-	case resource.GetDeletionTimestamp() != nil:
-		parts = append(parts, fmt.Sprint("Being deleted, and held by ", strings.Join(resource.GetFinalizers(), ", ")))
-	case known && observed != resource.GetGeneration():
-		parts = append(parts, fmt.Sprintf("Waiting for the operator to finish with generation %d; the status is for %d", resource.GetGeneration(), observed))
-	}
-	switch {
-	case ready.Type == "" && len(parts) == 0:
-		parts = append(parts, "It has no Ready condition")
-	case ready.Status == metav1.ConditionTrue && len(parts) == 0:
-		parts = append(parts, "Ready, and waiting for nothing")
-	case ready.Type != "" && ready.Status != metav1.ConditionTrue:
-		parts = append(parts, strings.TrimSuffix(fmt.Sprintf("Not ready (%s): %s", ready.Reason, ready.Message), ": "))
-	}
-	if fight := status.Find(resource, "FieldConflict"); fight.Status == metav1.ConditionTrue {
-		parts = append(parts, "In a fight: "+fight.Message)
-	}
-	return strings.Join(parts, ". ")
-}
-
-// next is as exact as the record allows: passes that find nothing to do are not in it.
-func next(resource *unstructured.Unstructured, passes []passes.Pass) string {
-	const onChange = "when something changes"
-	if status.Find(resource, "Paused").Status == metav1.ConditionTrue {
-		return "when it is resumed or deleted"
-	} else if len(passes) == 0 {
-		return onChange
-	}
-	last := passes[len(passes)-1]
-	due := last.Began.Add(last.Duration.Duration + last.Next.Duration)
-	failing := last.Result == "failed" && status.Find(resource, "Ready").Status != metav1.ConditionTrue
-	switch {
-	case failing && time.Now().Before(due):
-		return "a retry at " + due.Local().Format(time.TimeOnly) + ", or " + onChange
-	case failing:
-		return "a retry after a wait that doubles each time, or " + onChange
-	case last.Next.Duration > 0 && time.Now().Before(due) && (last.Period.Duration == 0 || time.Until(due) < last.Period.Duration):
-		return "at " + due.Local().Format(time.TimeOnly) + ", as the last pass asked, or " + onChange
-	case last.Period.Duration > 0:
-		return fmt.Sprintf("within its period of %s, or %s", last.Period.Duration, onChange)
-	}
-	return onChange
+	return nil
 }

@@ -2,6 +2,7 @@ package ansible
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -38,6 +39,8 @@ type backend struct {
 	putOff string
 	// accountRefused says that the last run was refused something as the account of serviceAccount.
 	accountRefused bool
+	// gaveWay counts the runs that were stopped for each other resource, since one last came to its end.
+	gaveWay map[kube.ID]int
 }
 
 // Converge runs the main content.
@@ -50,7 +53,7 @@ func (b *backend) Converge(ctx context.Context, p *controller.Pass) controller.R
 		if wait := b.fights.Wait("", about); wait > 0 {
 			b.putOff = about
 			b.reportFight(p)
-			return controller.Result{Reason: b.last.Reason, Err: b.last.Err, After: wait, Partial: true}
+			return controller.Result{Reason: b.last.Reason, Err: b.last.Err, Detail: b.last.Detail, After: wait, Partial: true}
 		}
 		defer b.fights.Count("", about)
 	}
@@ -73,7 +76,7 @@ func (b *backend) Remove(ctx context.Context, p *controller.Pass) controller.Res
 		p.Warn("FinalizerAbandoned", "The finalizer's run did not finish, and %s was refused: the resource goes without it", p.Account)
 		return controller.Result{}
 	}
-	if result.Err == nil && result.After > 0 {
+	if result.Err == nil && result.Waiting == "" && result.After > 0 {
 		result.Reason, result.Waiting = "Requeued", fmt.Sprintf("the finalizer asked for another run after %s", result.After)
 	}
 	return result
@@ -92,19 +95,18 @@ func (b *backend) Close() {
 
 func (b *backend) play(ctx context.Context, p *controller.Pass, c *content) controller.Result {
 	b.owner, b.accountRefused = p.Owner, false
-	select {
-	case b.slots <- struct{}{}:
-		defer func() { <-b.slots }()
-	case <-p.Deleted:
-		return controller.Result{Err: controller.ErrGone}
-	case <-ctx.Done():
-		return controller.Result{Err: ctx.Err()}
-	}
 	began, r := time.Now(), b.newRun(ctx, p, c)
 	outcome := r.execute()
 	if r.wasCancelled() {
 		return controller.Result{Err: controller.ErrGone}
 	}
+	if gaveWay, ok := errors.AsType[gaveWayError](context.Cause(r.ctx)); ok && outcome.counts == nil {
+		b.accountRefused = false
+		reportGaveWay(p, gaveWay)
+		p.Warn("GaveWay", "%s", gaveWay)
+		return controller.Result{Reason: "Waiting", Waiting: gaveWay.Error(), After: minRequeue, Partial: true}
+	}
+	clear(b.gaveWay)
 	countRun(b.GroupVersionKind, time.Since(began), outcome.err == nil)
 	reportEnd(p, outcome)
 	if outcome.requeue > 0 {
@@ -113,7 +115,7 @@ func (b *backend) play(ctx context.Context, p *controller.Pass, c *content) cont
 	if outcome.err != nil {
 		b.failures++
 		after := controller.Sooner(controller.Backoff(firstRetry, b.failures), outcome.requeue)
-		return controller.Result{Reason: "Failed", Err: outcome.err, After: after}
+		return controller.Result{Reason: "Failed", Err: outcome.err, Detail: outcome.result, After: after}
 	}
 	b.failures = 0
 	if counts := outcome.counts; counts != nil && counts.Changed > 0 {

@@ -24,6 +24,10 @@ func reportStart(p *controller.Pass) {
 	p.Status.Rewrite(status.True(running, running, runningMessage), nil)
 }
 
+func reportGaveWay(p *controller.Pass, cause gaveWayError) {
+	p.Status.Rewrite(status.False(running, "Waiting", cause.Error()), nil)
+}
+
 func reportEnd(p *controller.Pass, o outcome) {
 	var result map[string]any
 	if c := o.counts; c != nil {

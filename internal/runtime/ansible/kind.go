@@ -13,6 +13,7 @@ import (
 	"github.com/opwright/opwright/internal/runtime/controller"
 	"github.com/opwright/opwright/internal/runtime/dependents"
 	"github.com/opwright/opwright/internal/runtime/journal"
+	"github.com/opwright/opwright/internal/runtime/slots"
 	"github.com/opwright/opwright/trigger"
 )
 
@@ -22,6 +23,7 @@ type kind struct {
 	watches.Watch
 	settings settings
 	feed     *dependents.Feed
+	queue    *slots.Queue
 	// declared has the keys of the spec that the kind's schema names, or nil until those are read.
 	declared atomic.Pointer[sets.Set[string]]
 }
@@ -30,17 +32,19 @@ func (s *shared) newKind(entry watches.Entry[settings]) controller.Kind {
 	k := &kind{shared: s, Watch: entry.Watch, settings: entry.Settings, feed: &dependents.Feed{
 		OwnedBy: entry.GroupKind(), Depth: dependents.Edits, Optional: true, Cause: journal.Dependent,
 	}}
+	limits := kindCapacity(max(s.workers(entry.GroupVersionKind), 0), s.limits)
+	k.queue = s.pool.NewQueue(entry.GroupKind(), limits)
 	var finalizers []string
 	if name := k.settings.finalizer.name; name != "" {
 		finalizers = append(finalizers, name)
 	}
 	return controller.Kind{
-		Watch: entry.Watch, Controller: entry.Kind + "-" + entry.Version, Workers: s.workers(entry.GroupVersionKind),
+		Watch: entry.Watch, Controller: entry.Kind + "-" + entry.Version, Workers: limits.Most, Slots: k.queue,
 		Finalizers: finalizers, PeriodAnnotation: periodAnnotation, Counts: k.counts, Signature: "Ansible",
 		// Existing roles may create events only where they elect a leader.
 		FewEvents: true, NoStatus: !k.settings.manageStatus || isBuiltIn(entry.Group),
 		NewBackend: func() controller.Backend {
-			return &backend{kind: k, followed: map[kube.ID]kube.Ref{}, managers: sets.New[string]()}
+			return &backend{kind: k, followed: map[kube.ID]kube.Ref{}, managers: sets.New[string](), gaveWay: map[kube.ID]int{}}
 		},
 	}
 }

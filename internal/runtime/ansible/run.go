@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/opwright/opwright/internal/format/limits"
+	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/runtime/ansible/proxy"
 	"github.com/opwright/opwright/internal/runtime/ansible/worker"
 	"github.com/opwright/opwright/internal/runtime/controller"
@@ -21,15 +23,17 @@ var errTooMuchOutput = fmt.Errorf("the run printed more than %d MiB: look for a 
 type run struct {
 	*backend
 	*controller.Pass
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	content *content
-	secrets *secrets
-	tracker *tracker
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	content  *content
+	secrets  *secrets
+	tracker  *tracker
+	polls    polls
+	progress progress
 }
 
 func (b *backend) newRun(ctx context.Context, p *controller.Pass, c *content) *run {
-	r := &run{backend: b, Pass: p, content: c, secrets: newSecrets()}
+	r := &run{backend: b, Pass: p, content: c, secrets: newSecrets(), polls: polls{firstRead: map[kube.ID]time.Time{}}}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	r.secrets.addObject(p.Resource)
 	r.secrets.addValues(p.Resource.Object["spec"], b.settings.content.vars, c.vars)
@@ -51,7 +55,7 @@ func (r *run) execute() (o outcome) {
 	if err != nil {
 		o.err = err
 	}
-	o.err = r.secrets.clean(o.err)
+	o.err, o.result = r.secrets.clean(o.err), r.secrets.text(o.result)
 	return o
 }
 
@@ -85,12 +89,17 @@ func (r *run) playbook() (o outcome, err error) {
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, passed)
 		defer cancel()
 	}
+	defer r.startReportingProgress()()
 	story, log := &story{}, r.newTaskLog()
 	code, err := r.worker.Run(ctx, request, func(event worker.Event) {
 		r.secrets.addEvent(event)
 		if story.add(event); story.printed > limits.RunOutputBytes {
 			r.cancel(errTooMuchOutput)
 			return
+		}
+		if event.Type == "task" {
+			r.forgetPolls()
+			r.progress.startTask(event.Task)
 		}
 		log.add(event)
 	})

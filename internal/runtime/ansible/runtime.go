@@ -20,6 +20,7 @@ import (
 	"github.com/opwright/opwright/internal/runtime/ansible/worker"
 	"github.com/opwright/opwright/internal/runtime/app"
 	"github.com/opwright/opwright/internal/runtime/controller"
+	"github.com/opwright/opwright/internal/runtime/slots"
 )
 
 // The port that the real operator_sdk.util posts metrics to.
@@ -34,8 +35,8 @@ type shared struct {
 	files     *files
 	folders   resourceFolders
 	artifacts *artifacts
-	// slots has an entry for each run that is going on.
-	slots chan struct{}
+	limits    slots.Limits
+	pool      *slots.Pool
 }
 
 // Runtime is the ansible-operator program.
@@ -68,17 +69,19 @@ func (s *shared) start(ctx context.Context, entries []watches.Entry[settings]) (
 		return nil, err
 	}
 	var watched []schema.GroupKind
-	for _, entry := range entries {
-		watched = append(watched, entry.GroupKind())
-	}
 	asked := 0
+	for _, entry := range entries {
+		watched, asked = append(watched, entry.GroupKind()), max(asked, s.workers(entry.GroupVersionKind))
+	}
+	s.limits = s.capacity(asked, len(entries))
+	s.pool = slots.NewPool(s.limits)
 	for _, entry := range entries {
 		entry.Settings.variables.Kinds = watched
 		s.folders.releaseAll(ctx, s.Client, entry.GroupVersionKind)
-		kinds, asked = append(kinds, s.newKind(entry)), max(asked, s.workers(entry.GroupVersionKind))
+		kinds = append(kinds, s.newKind(entry))
 	}
-	s.slots = make(chan struct{}, cmp.Or(max(s.maxRuns, 0), capacity(asked)))
-	logr.FromContextOrDiscard(ctx).Info("Ansible is ready", "version", s.worker.Version, "warm", s.worker.Warm, "runsAtOnce", cap(s.slots))
+	logr.FromContextOrDiscard(ctx).Info("Ansible is ready", "version", s.worker.Version, "warm", s.worker.Warm,
+		"runsAtOnce", s.limits.Usual, "runsAtMost", s.limits.Most)
 	return kinds, nil
 }
 

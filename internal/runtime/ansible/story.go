@@ -21,6 +21,8 @@ const (
 // outcome is how a run ended.
 type outcome struct {
 	err error
+	// result is what the task that failed last returned.
+	result string
 	// counts is nil if the play never came to its recap.
 	counts  *worker.Counts
 	requeue time.Duration
@@ -64,7 +66,11 @@ func (s *story) outcome(code int, err error) outcome {
 	case err != nil:
 		o.err = err
 	case code != 0:
-		o.err = errors.New(strings.Join(s.causes(code), "\n"))
+		failures := s.unrescued()
+		o.err = errors.New(s.describeFailure(failures, code))
+		if len(failures) > 0 {
+			o.result = failures[len(failures)-1].Result
+		}
 	}
 	return o
 }
@@ -75,7 +81,8 @@ var (
 	crashStart = regexp.MustCompile(`(?m)^Traceback `)
 )
 
-func (s *story) causes(code int) (causes []string) {
+// unrescued returns the failures that the recap counts.
+func (s *story) unrescued() (failures []worker.Event) {
 	left := map[string]int{}
 	for host, counts := range s.recap {
 		left[host] = counts.Failures + counts.Unreachable
@@ -83,11 +90,19 @@ func (s *story) causes(code int) (causes []string) {
 	for _, event := range slices.Backward(s.failures) {
 		if left[event.Host] > 0 {
 			left[event.Host]--
-			causes = slices.Insert(causes, 0, describeTask(event)+": "+event.Message)
+			failures = slices.Insert(failures, 0, event)
 		}
 	}
+	return failures
+}
+
+func (s *story) describeFailure(failures []worker.Event, code int) string {
+	var causes []string
+	for _, event := range failures {
+		causes = append(causes, describeTask(event)+": "+event.Message)
+	}
 	if len(causes) > 0 {
-		return causes
+		return strings.Join(causes, "\n")
 	}
 	text := s.output.String()
 	starts := errorStart.FindAllStringIndex(text, -1)
@@ -95,10 +110,10 @@ func (s *story) causes(code int) (causes []string) {
 		starts = crashStart.FindAllStringIndex(text, -1)
 	}
 	if len(starts) == 0 {
-		return []string{fmt.Sprintf("ansible-playbook exited with status %d", code)}
+		return fmt.Sprintf("ansible-playbook exited with status %d", code)
 	}
 	text, _, _ = strings.Cut(text[starts[len(starts)-1][0]:], "PLAY RECAP")
-	return []string{strings.Join(strings.Fields(text), " ")}
+	return strings.Join(strings.Fields(text), " ")
 }
 
 func describeTask(event worker.Event) string {

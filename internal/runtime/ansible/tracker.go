@@ -42,6 +42,9 @@ func (t *tracker) Mandate() context.Context { return t.ctx }
 // Before comes before a request is sent.
 func (t *tracker) Before(call *proxy.Call) {
 	t.managers.Insert(call.Manager)
+	if call.ID() == t.Owner.ID() {
+		t.progress.holdOff(call.Writes())
+	}
 	if call.Sent != nil {
 		// A patch need not say what it is.
 		t.secrets.addObject(&unstructured.Unstructured{Object: map[string]any{
@@ -65,6 +68,7 @@ func (t *tracker) After(call *proxy.Call) {
 	for _, object := range call.Objects {
 		t.secrets.addObject(object)
 	}
+	t.notePoll(call)
 	switch {
 	case call.DryRun:
 	case t.Account != "" && !call.Writes() && call.Code >= 300 && call.Code != http.StatusNotFound:
@@ -88,6 +92,8 @@ func (t *tracker) After(call *proxy.Call) {
 func (t *tracker) saw(call *proxy.Call, object *unstructured.Unstructured) {
 	ref := kube.RefTo(object)
 	if ref.ID() == t.Owner.ID() {
+		t.progress.mu.Lock()
+		defer t.progress.mu.Unlock()
 		if ref == t.Owner.Ref && call.Writes() && call.Subresource == "status" {
 			t.Wrote(object, object)
 		} else if call.Replaced != nil {

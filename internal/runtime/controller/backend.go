@@ -10,11 +10,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/opwright/opwright/internal/format/passes"
 	"github.com/opwright/opwright/internal/format/watches"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/kube/status"
 	"github.com/opwright/opwright/internal/runtime/dependents"
 	"github.com/opwright/opwright/internal/runtime/journal"
+	"github.com/opwright/opwright/internal/runtime/slots"
 )
 
 // Kind ties one entry of watches.yaml to its backend.
@@ -24,12 +26,14 @@ type Kind struct {
 	Controller string
 	// Workers is how many passes may run at once. Zero leaves that to the flag.
 	Workers int
+	// Slots, if set, says when each pass may start. Workers must be as many as it can grant.
+	Slots *slots.Queue
 	// Deadline bounds a pass. Zero leaves that to the backend.
 	Deadline time.Duration
 	// Counts, if set, says whether an edit to a field of a resource starts a pass.
 	Counts   func(resource *unstructured.Unstructured, path string) bool
 	NoStatus bool
-	// FewEvents is for roles that may not allow events. Passes go into the status, or with no status into events where allowed.
+	// FewEvents is for roles that may not allow events. Passes go into the status if it keeps them, and else into events where allowed.
 	FewEvents bool
 	// Signature starts the reasons of Ready where the content may set a condition of that name itself, which then wins.
 	Signature string
@@ -56,6 +60,8 @@ type Result struct {
 	Reason string
 	// Err must hold no secret value.
 	Err error
+	// Detail says more of Err, for `opwright why`. It must hold no secret value either.
+	Detail string
 	// Waiting says what is not finished yet.
 	Waiting string
 	// After asks for another pass. With Err, it replaces the loop's quick back-off.
@@ -84,10 +90,13 @@ type Pass struct {
 	// DryRun says that no write takes effect, so none must be waited for.
 	DryRun bool
 
-	report  func(context.Context) error
-	yield   func()
-	changes []journal.Change
-	writer  *writer
+	report     func(context.Context) error
+	reportTask func(context.Context, passes.Task)
+	yield      func()
+	changes    []journal.Change
+	writer     *writer
+	// progressOnRecord says that an event tells of a wait or a run, which this pass must be seen to end.
+	progressOnRecord bool
 }
 
 // Did records a change that the pass made.
@@ -134,6 +143,9 @@ func (p *Pass) Duration(key string, otherwise time.Duration) time.Duration {
 
 // Report writes the status so far, for a pass that takes long.
 func (p *Pass) Report(ctx context.Context) error { return p.report(ctx) }
+
+// ReportTask tells `opwright why` what a long pass is at. It may write the status, so it must not overlap with other such calls.
+func (p *Pass) ReportTask(ctx context.Context, task passes.Task) { p.reportTask(ctx, task) }
 
 // Yield frees the pass's worker for other resources. The pass goes on, so the backend must bound how many do this at once.
 func (p *Pass) Yield() { p.yield() }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -15,8 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"slices"
-
+	"github.com/opwright/opwright/internal/format/passes"
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/runtime/dependents"
@@ -39,6 +40,8 @@ type loop struct {
 	mirrors      map[string]*cluster.Mirror[resource]
 	warnNoStatus sync.Once
 	oversized    sync.Mutex
+	// statusIsTyped says that the CRD did not keep the progress when that was last written.
+	statusIsTyped atomic.Bool
 	// queued is closed once the schedule has its queue.
 	queued chan struct{}
 
@@ -56,8 +59,10 @@ type tracked struct {
 	tellDeleted func()
 	timer       *time.Timer
 
-	// Used only by the running pass.
+	// Used only by the running pass or, under the loop's lock, while there is none.
 	*session
+	// reportedWait is the last report of its present wait in the queue.
+	reportedWait *passes.Progress
 }
 
 // session lasts while one object, by UID, is ours.
@@ -67,7 +72,7 @@ type session struct {
 	dependents     *dependents.Set
 	late           []journal.Cause
 	failures       int
-	lastFailure    string
+	lastFailure    passes.Failure
 	lastStatus     statusWrite
 	refusesSummary bool
 	// periodBegan is the end of the last pass that did all that a periodic one would.
@@ -99,6 +104,9 @@ func (l *loop) takeQueue(_ context.Context, queue workqueue.TypedRateLimitingInt
 func (l *loop) watch(ctx context.Context) {
 	if l.Start != nil {
 		l.Start(ctx, l.wakeAll)
+	}
+	if l.Slots != nil {
+		go l.reportWaits(ctx)
 	}
 	for namespace, mirror := range l.mirrors {
 		go mirror.Run(ctx, l.client, cluster.Source{Ref: l.scope(namespace)})

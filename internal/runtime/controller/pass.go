@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -76,6 +75,8 @@ func (l *loop) pass(ctx context.Context, key types.NamespacedName, yield func())
 		return nil
 	}
 	var next alarm
+	waitOnRecord := t.reportedWait != nil
+	t.reportedWait = nil
 	defer func() { l.end(key, t, seen, next) }()
 	if l.renewSession(key, t, seen); t.session == nil {
 		return nil
@@ -93,7 +94,7 @@ func (l *loop) pass(ctx context.Context, key types.NamespacedName, yield func())
 	w := &writer{loop: l, mirror: l.mirror(key), latest: object, seen: seen}
 	next, err = l.run(ctx, t.session, &Pass{
 		Resource: object, Owner: dependents.OwnerOf(object), Causes: causes, Client: l.client, Dependents: t.dependents,
-		Deleted: deleted, writer: w, yield: yield,
+		Deleted: deleted, writer: w, yield: yield, progressOnRecord: waitOnRecord,
 	})
 	seen = w.seen
 	return err
@@ -119,7 +120,8 @@ func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(parent, cmp.Or(l.Deadline, math.MaxInt64))
 	defer cancel()
-	p.report = func(ctx context.Context) error { return l.writeStatus(ctx, s, p) }
+	p.report = func(ctx context.Context) error { return l.reportStart(ctx, s, p, began) }
+	p.reportTask = func(ctx context.Context, task passes.Task) { l.reportTask(ctx, s, p, began, task) }
 	p.Status.Remove(badAnnotationCondition)
 	period := l.period(p)
 
@@ -130,10 +132,9 @@ func (l *loop) run(parent context.Context, s *session, p *Pass) (alarm, error) {
 		return alarm{}, nil
 	}
 	entry := journal.Entry{Began: began, Period: period}
-	if s.describe(&entry, p, result); l.FewEvents {
-		if recent := entry.ForStatus(p.Latest()); recent != nil {
-			p.Status.Field(passes.StatusField, recent)
-		}
+	s.describe(&entry, p, result)
+	if l.FewEvents {
+		l.reportEnd(s, p, &entry, result)
 	}
 	if err := l.conclude(parent, s, p, result); err != nil && !errors.Is(err, ErrGone) {
 		result = Result{Reason: "StatusError", Err: errors.Join(result.Err, err)}
@@ -169,9 +170,9 @@ func (s *session) explain(p *Pass, noticed dependents.Noticed) {
 
 // describe fills in how a pass stands. Its failure is news unless the last pass had the same.
 func (s *session) describe(e *journal.Entry, p *Pass, result Result) {
-	e.Resource = &corev1.ObjectReference{APIVersion: p.Owner.APIVersion, Kind: p.Owner.Kind, Namespace: p.Owner.Namespace, Name: p.Owner.Name, UID: p.Owner.UID}
+	e.Resource = referenceTo(p.Owner)
 	e.Causes, e.Changes, e.Duration, e.Failed, e.Next, e.News = p.Causes, p.changes, time.Since(e.Began), result.Err != nil, result.After, nil
-	if e.Failed && result.Err.Error() != s.lastFailure {
+	if e.Failed && result.Err.Error() != s.lastFailure.Message {
 		e.News = &journal.Change{Reason: result.Reason, Message: status.Shorten(result.Err.Error()), Warning: true}
 	}
 }
@@ -179,10 +180,10 @@ func (s *session) describe(e *journal.Entry, p *Pass, result Result) {
 // follow gives the pass that a result calls for.
 func (s *session) follow(result Result) alarm {
 	if result.Err == nil {
-		s.failures, s.lastFailure = 0, ""
+		s.failures, s.lastFailure = 0, passes.Failure{}
 		return alarm{result.After, journal.Recheck}
 	}
-	s.lastFailure = result.Err.Error()
+	s.lastFailure = result.failure()
 	if result.After == 0 {
 		s.failures++
 		if result.After = Backoff(firstRetry, s.failures); cluster.IsTransient(result.Err) {

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/opwright/opwright/internal/format/passes"
 	"github.com/opwright/opwright/internal/format/preview"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/kube/redact"
@@ -29,7 +30,8 @@ func Preview(ctx context.Context, kind Kind, client *cluster.Client, object *uns
 	p := &Pass{
 		Resource: object, Owner: dependents.OwnerOf(object), Causes: []journal.Cause{{Type: journal.Edited}}, Client: l.client, DryRun: true,
 		Dependents: l.hub.NewSet(func(journal.Cause) {}), report: func(context.Context) error { return nil }, yield: func() {},
-		writer: &writer{loop: l, mirror: mirror, latest: object, seen: l.reduce(object.DeepCopy())},
+		reportTask: func(context.Context, passes.Task) {},
+		writer:     &writer{loop: l, mirror: mirror, latest: object, seen: l.reduce(object.DeepCopy())},
 	}
 	defer p.Dependents.Close()
 	p.Dependents.Begin()

@@ -15,6 +15,7 @@ const (
 	routinePriority = iota - 1
 	urgentPriority
 	overduePriority
+	grantedPriority
 )
 
 // After this many urgent passes in a row, a routine one goes first.

@@ -53,9 +53,7 @@ func AddLoops(ctx context.Context, mgr manager.Manager, kinds []Kind, o Options)
 		name := controllerName(kind, kinds[:i])
 		l := &loop{Kind: kind, client: client, hub: hub, share: share, problems: problems, journal: journal.Journal{Controller: name}, queued: make(chan struct{})}
 		share.loops = append(share.loops, l)
-		if !kind.FewEvents || kind.NoStatus {
-			l.journal.Events = events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: name})
-		}
+		l.journal.Events = events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: name})
 		if kind.FewEvents {
 			l.journal.MayRecord = journal.Permitted(client.Typed)
 		}
@@ -63,10 +61,14 @@ func AddLoops(ctx context.Context, mgr manager.Manager, kinds []Kind, o Options)
 		l.earlier, l.later = selectorsFor(kind, kinds[:i]), selectorsFor(kind, kinds[i+1:])
 		l.watchNamespaces(ctx, namespaces)
 		const never = 24 * time.Hour // the loop's own retry always comes first
-		c, err := controller.New(name, mgr, controller.Options{
+		options := controller.Options{
 			Reconciler: l, MaxConcurrentReconciles: cmp.Or(kind.Workers, o.Workers), UsePriorityQueue: new(true),
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](never, never),
-		})
+		}
+		if kind.Slots != nil {
+			options.NewQueue = l.newSlotQueue
+		}
+		c, err := controller.New(name, mgr, options)
 		if err == nil {
 			err = c.Watch(source.Func(l.takeQueue))
 		}

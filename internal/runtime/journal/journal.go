@@ -4,6 +4,7 @@ package journal
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +43,11 @@ type Entry struct {
 	News *Change
 	// Next is the wait for the pass that this one asked for, and Period that between routine ones.
 	Next, Period time.Duration
+	// Progress is how the resource stands after the pass. EndsProgress says that an earlier one is on record.
+	Progress     *passes.Progress
+	EndsProgress bool
+	// InStatus says that the pass is stored in the resource's status, and needs no event.
+	InStatus bool
 }
 
 func (e Entry) changes() []Change {
@@ -83,14 +89,37 @@ func (j Journal) Record(ctx context.Context, e Entry) {
 		log = log.V(1)
 	}
 	passesTotal.WithLabelValues(j.Controller, string(e.Causes[0].Type), e.result()).Inc()
-	if !log.Enabled() && !e.noteworthy() {
+	needsEvent := !e.InStatus && (e.noteworthy() || e.EndsProgress || e.Progress != nil)
+	if !log.Enabled() && !needsEvent {
 		return
 	}
 	pass := e.pass()
-	if e.noteworthy() && j.Events != nil && (j.MayRecord == nil || j.MayRecord(ctx, e.Resource.Namespace)) {
+	if needsEvent && j.mayRecord(ctx, e.Resource) {
 		j.announce(e, pass)
 	}
 	log.Info("Pass", "kind", e.Resource.Kind, "cause", pass.Cause, "result", pass.Result, "changes", pass.Changes, "duration", pass.Duration.Duration.String())
+}
+
+func (j Journal) mayRecord(ctx context.Context, resource *corev1.ObjectReference) bool {
+	return j.Events != nil && (j.MayRecord == nil || j.MayRecord(ctx, resource.Namespace))
+}
+
+// AnnounceProgress makes an event of a wait or of a pass under way.
+func (j Journal) AnnounceProgress(ctx context.Context, resource *corev1.ObjectReference, progress *passes.Progress) {
+	if !j.mayRecord(ctx, resource) {
+		return
+	}
+	reason, message := "Running", fmt.Sprintf("The run is at the task %q", progress.Task.Name)
+	if progress.State == passes.Queued {
+		reason, message = "Queued", fmt.Sprintf("Waiting for its turn, at place %d in the queue", progress.Place)
+	}
+	annotations := map[string]string{passes.ProgressAnnotation: toJSON(progress)}
+	j.Events.AnnotatedEventf(resource, annotations, corev1.EventTypeNormal, reason, "%s (cause: %s)", message, progress.Cause)
+}
+
+func toJSON(value any) string {
+	text, _ := json.Marshal(value)
+	return string(text)
 }
 
 // announce makes an event of each change. The last one carries the whole pass.
@@ -98,6 +127,8 @@ func (j Journal) announce(e Entry, pass passes.Pass) {
 	changes := e.changes()
 	if len(changes) == 0 && !e.Failed {
 		changes = []Change{{Reason: "Unchanged", Message: "Nothing had to change"}}
+	} else if len(changes) == 0 && e.Progress != nil {
+		changes = []Change{{Reason: "FailedAgain", Message: "Failed as before", Warning: true}}
 	}
 	for i, change := range changes {
 		kind, annotations := corev1.EventTypeNormal, map[string]string(nil)
@@ -105,8 +136,10 @@ func (j Journal) announce(e Entry, pass passes.Pass) {
 			kind = corev1.EventTypeWarning
 		}
 		if i == len(changes)-1 {
-			text, _ := json.Marshal(pass.Bounded())
-			annotations = map[string]string{passes.Annotation: string(text)}
+			annotations = map[string]string{passes.Annotation: toJSON(pass.Bounded())}
+			if e.Progress != nil {
+				annotations[passes.ProgressAnnotation] = toJSON(e.Progress)
+			}
 		}
 		j.Events.AnnotatedEventf(e.Resource, annotations, kind, change.Reason, "%s (cause: %s)", change.Message, pass.Cause)
 	}

@@ -40,6 +40,8 @@ type Event struct {
 	Host, Task, Path, Action, Message string
 	Hosts                             map[string]Counts
 	Code                              int
+	// Result has more of what a failed task returned.
+	Result string
 	// Hidden says that no_log holds for a result, or may hold for a task.
 	Hidden bool
 	// OthersFollow says that results of the task are still to come from other hosts.

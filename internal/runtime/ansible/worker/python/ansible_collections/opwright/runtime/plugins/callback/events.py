@@ -20,6 +20,8 @@ description: [Reports tasks to ansible-operator, which enables it.]
 
 MAX_MESSAGE = 16_000
 HIDDEN = "the output is hidden by no_log"
+# Whoever may read the resource sees these fields of a failed result. A task's arguments, such as cmd and url, are not among them.
+RESULT_FIELDS = ("rc", "status", "reason", "error", "attempts", "assertion", "stdout", "stderr")
 
 
 class CallbackModule(CallbackBase):  # type: ignore[misc]
@@ -61,6 +63,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             task=task.get_name(),
             path=task.get_path(),
             message=shorten(message),
+            result=shorten(summary(result._result)) if event == "failed" and not hidden else "",
             hidden=hidden,
             othersFollow=bool(self.running),
         )
@@ -134,6 +137,12 @@ def describe(result: dict[str, Any], key: str) -> str:
 def items(result: dict[str, Any]) -> list[dict[str, Any]]:
     results = result.get("results")
     return [item for item in results if isinstance(item, dict)] if isinstance(results, list) else []
+
+
+def summary(result: dict[str, Any]) -> str:
+    """Of a loop, this tells of the first item that failed."""
+    result = next((item for item in items(result) if item.get("failed")), result)
+    return "\n".join(f"{field}: {describe(result, field)}" for field in RESULT_FIELDS if result.get(field) not in (None, ""))
 
 
 def failure(result: dict[str, Any]) -> str:
