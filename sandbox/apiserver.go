@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/pflag"
+	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
@@ -65,9 +67,36 @@ func startAPIServer(dir, etcd string, o options) (*apiServer, error) {
 	}}
 	go func() {
 		defer close(server.done)
-		server.err = app.Run(ctx, completed)
+		server.err = runAPIServer(ctx, completed, o.simulatePods)
 	}()
 	return server, nil
+}
+
+// runAPIServer takes the steps of app.Run, which has no place for a handler of ours.
+func runAPIServer(ctx context.Context, o serveroptions.CompletedOptions, simulatesExec bool) error {
+	config, err := app.NewConfig(o)
+	if err != nil {
+		return err
+	}
+	if outermost := &config.Aggregator.GenericConfig.Config; simulatesExec {
+		build := outermost.BuildHandlerChainFunc
+		outermost.BuildHandlerChainFunc = func(handler http.Handler, c *genericserver.Config) http.Handler {
+			return build(simulateExec(handler), c)
+		}
+	}
+	completed, err := config.Complete()
+	if err != nil {
+		return err
+	}
+	server, err := app.CreateServerChain(completed)
+	if err != nil {
+		return err
+	}
+	prepared, err := server.PrepareRun()
+	if err != nil {
+		return err
+	}
+	return prepared.Run(ctx)
 }
 
 // serverArgs writes the files that the API server reads, and returns its flags.

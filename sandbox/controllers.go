@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/informers"
@@ -28,7 +29,7 @@ const (
 )
 
 // startControllers runs the parts of kube-controller-manager that operators depend on.
-func startControllers(ctx context.Context, admin *rest.Config, simulate bool) error {
+func startControllers(ctx context.Context, admin *rest.Config, o options) error {
 	client, metadataClient := kubernetes.NewForConfigOrDie(admin), metadata.NewForConfigOrDie(admin)
 	typed := informers.NewSharedInformerFactory(client, 0)
 	all := informerfactory.NewInformerFactory(typed, metadatainformer.NewSharedInformerFactory(metadataClient, 0))
@@ -48,7 +49,10 @@ func startControllers(ctx context.Context, admin *rest.Config, simulate bool) er
 	namespaces := namespace.NewNamespaceController(ctx, client, metadataClient, client.Discovery().ServerPreferredNamespacedResources,
 		typed.Core().V1().Namespaces(), 5*time.Minute, corev1.FinalizerKubernetes)
 	roles := clusterroleaggregation.NewClusterRoleAggregation(typed.Rbac().V1().ClusterRoles(), client.RbacV1())
-	if simulate {
+	if o.simulatePods {
+		go wait.UntilWithContext(ctx, newPodMaker(client, typed).sync, podPeriod)
+	}
+	if o.simulate {
 		if err := simulateWorkloads(ctx, client, typed); err != nil {
 			return err
 		}

@@ -13,13 +13,14 @@ import (
 )
 
 type options struct {
-	kubeconfig string
-	auditLog   string
-	dataDir    string
-	output     string
-	port       int
-	simulate   bool
-	verbose    bool
+	kubeconfig   string
+	auditLog     string
+	dataDir      string
+	output       string
+	port         int
+	simulate     bool
+	simulatePods bool
+	verbose      bool
 }
 
 func main() {
@@ -49,6 +50,7 @@ Stopping it deletes its kubeconfig and, without --data-dir, its data.`,
 			if o.output != "text" && o.output != "json" {
 				return fmt.Errorf("--output is %q: use text or json", o.output)
 			}
+			o.simulate = o.simulate || o.simulatePods
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			return run(ctx, o)
@@ -61,6 +63,8 @@ Stopping it deletes its kubeconfig and, without --data-dir, its data.`,
 	flags.StringVarP(&o.output, "output", "o", "text", "format of the ready message: text or json")
 	flags.IntVar(&o.port, "port", 0, "loopback port of the API server (default: a free one)")
 	flags.BoolVar(&o.simulate, "simulate-workloads", false, "mark workloads ready and Jobs done, although no container runs")
+	flags.BoolVar(&o.simulatePods, "simulate-pods", false,
+		"as --simulate-workloads, and also give workloads pods, in which each command succeeds with no output")
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "print the control plane's logs")
 	return cmd
 }

@@ -60,7 +60,7 @@ func serve(ctx context.Context, server *apiServer, o options) error {
 	}
 	controllers, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	if err := startControllers(controllers, server.admin, o.simulate); err != nil {
+	if err := startControllers(controllers, server.admin, o); err != nil {
 		return fmt.Errorf("starting the controllers: %w", err)
 	}
 	if err := server.await(func(ctx context.Context) bool { return admitsPods(ctx, client) }); err != nil {

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -122,10 +124,22 @@ func runPod(p *corev1.Pod) {
 	switch {
 	case p.Annotations[simulateAnnotation] == "fail":
 		p.Status.Phase = corev1.PodFailed
-	case p.Spec.RestartPolicy == corev1.RestartPolicyAlways:
+	case p.Spec.RestartPolicy == corev1.RestartPolicyAlways || slices.ContainsFunc(p.Spec.Containers, idles):
 		p.Status.Phase, p.Status.PodIP = corev1.PodRunning, "192.0.2.1" // reserved for documentation, so it leads nowhere
 		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		for _, container := range p.Spec.Containers {
+			p.Status.ContainerStatuses = append(p.Status.ContainerStatuses, corev1.ContainerStatus{
+				Name: container.Name, Image: container.Image, Ready: true, Started: new(true),
+				State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: p.CreationTimestamp}},
+			})
+		}
 	default:
 		p.Status.Phase = corev1.PodSucceeded
 	}
+}
+
+// idles reports whether a container is there only to have commands run in it, and so would never end.
+func idles(c corev1.Container) bool {
+	command := strings.Join(slices.Concat(c.Command, c.Args), " ")
+	return strings.Contains(command, "sleep infinity") || strings.Contains(command, "tail -f /dev/null")
 }
