@@ -65,7 +65,8 @@ func TestHelmImageIsReproducibleAndRuns(t *testing.T) {
 func TestAnsibleImageLayersOntoItsBase(t *testing.T) {
 	w, a, host := newWorldWithoutRole(t), newAuthor(t), startRegistry(t)
 	a.run("opwright init --plugins ansible --group demo --version v1 --kind Web")
-	build := "opwright image build --push --tag " + host + "/shop:1"
+	// The registry stands in for a Galaxy that has nothing.
+	build := "ANSIBLE_GALAXY_SERVER=http://" + host + "/none opwright image build --push --tag " + host + "/shop:1"
 	a.isRefused(build, "--base")
 
 	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: v1.Config{

@@ -47,11 +47,15 @@ type implied struct {
 
 // contentManifests touches only what is marked as generated, so it changes nothing in a project of Operator SDK's.
 func contentManifests(p *project.Project, change fsutil.Change) error {
+	apis, _ := p.GetResources()
+	// A project with no PROJECT file has no API to generate for, and may call its watches file otherwise.
+	if len(apis) == 0 && !fsutil.Exists(project.File) {
+		return nil
+	}
 	entries, err := project.Watches()
 	if err != nil {
 		return err
 	}
-	apis, _ := p.GetResources()
 	for i, api := range apis {
 		sameKind := func(other resource.Resource) bool {
 			return other.Kind == api.Kind && other.QualifiedGroup() == api.QualifiedGroup()

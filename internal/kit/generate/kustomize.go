@@ -32,21 +32,3 @@ func Kustomize(folder string) (objects []*unstructured.Unstructured, err error) 
 	}
 	return objects, nil
 }
-
-// Manager finds the operator's Deployment and its container, which shares its memory.
-func Manager(objects []*unstructured.Unstructured) (deployment *unstructured.Unstructured, container map[string]any, err error) {
-	for _, object := range objects {
-		found, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "spec", "containers")
-		containers, _ := found.([]any)
-		for _, each := range containers {
-			fields, _ := each.(map[string]any)
-			if object.GetKind() == "Deployment" && (container == nil || fields["name"] == "manager" && container["name"] != "manager") {
-				deployment, container = object, fields
-			}
-		}
-	}
-	if container == nil {
-		return nil, nil, fmt.Errorf("%s has no Deployment for the operator", Overlay)
-	}
-	return deployment, container, nil
-}

@@ -25,9 +25,10 @@ var (
 	jinjaDefinition = regexp.MustCompile(`(?m)^[ -]*(\w+):|\b(?:register:|loop_var:|for|set) +(\w+)(?:, *(\w+))?`)
 )
 
-// grantsOfRole reads the roles and bindings in an Ansible role's files, by path, with both sides of every branch.
-func grantsOfRole(role string, files map[string]string) *grants {
-	found, variables := newGrants(), newRoleVariables(role, files)
+// grantsOfRoles reads the roles and bindings in the files of Ansible roles, by path, with both sides of every branch.
+// Where two of them set a variable, the later one counts.
+func grantsOfRoles(roles []string, files map[string]string) *grants {
+	found, variables := newGrants(), newRoleVariables(roles, files)
 	for path, text := range files {
 		found.addSource(text)
 		if namesRole.MatchString(text) {
@@ -44,15 +45,26 @@ type roleVariables struct {
 	computed map[string]bool
 }
 
-func newRoleVariables(role string, files map[string]string) roleVariables {
-	v := roleVariables{given: map[string]any{}, computed: map[string]bool{"item": true}}
-	for _, pattern := range []string{"defaults/main.y*ml", "vars/main.y*ml"} {
-		paths, _ := filepath.Glob(filepath.Join(role, pattern))
+// readVariables takes a role's folder defaults or vars.
+func readVariables(role, folder string) map[string]any {
+	all := map[string]any{}
+	for _, pattern := range []string{"main.y*ml", "main/*.y*ml"} {
+		paths, _ := filepath.Glob(filepath.Join(role, folder, pattern))
 		for _, path := range paths {
 			var values map[string]any
 			text, _ := os.ReadFile(path)
 			_ = yaml.Unmarshal(text, &values)
-			maps.Copy(v.given, values)
+			maps.Copy(all, values)
+		}
+	}
+	return all
+}
+
+func newRoleVariables(roles []string, files map[string]string) roleVariables {
+	v := roleVariables{given: map[string]any{}, computed: map[string]bool{"item": true}}
+	for _, folder := range []string{"defaults", "vars"} {
+		for _, role := range roles {
+			maps.Copy(v.given, readVariables(role, folder))
 		}
 	}
 	for path, text := range files {

@@ -3,15 +3,15 @@ package image
 import (
 	"encoding/pem"
 	"fmt"
-	"os"
+	"maps"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
+	"github.com/opwright/opwright/internal/kit/ansible"
 	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/oci"
 )
@@ -26,7 +26,7 @@ type layout struct {
 var layouts = map[project.Kind]layout{
 	project.Go:      {project.Go, "nonroot", "/", "/manager", 65532, 65532},
 	project.Helm:    {project.Helm, "helm", "/opt/helm", "/usr/local/bin/helm-operator", 1001, 0},
-	project.Ansible: {project.Ansible, "ansible", "/opt/ansible", "/usr/local/bin/ansible-operator", 1001, 0},
+	project.Ansible: {project.Ansible, "ansible", ansible.Home, "/usr/local/bin/ansible-operator", 1001, 0},
 }
 
 func (l layout) configure(config *v1.Config) {
@@ -41,13 +41,26 @@ func (l layout) configure(config *v1.Config) {
 		return
 	}
 	config.Entrypoint = append(config.Entrypoint, "run", "--watches-file=./watches.yaml")
-	variables := []string{"HOME=" + l.home, "USER_NAME=" + l.user, fmt.Sprint("USER_UID=", l.uid)}
-	if l.kind == project.Ansible && !slices.ContainsFunc(config.Env, func(v string) bool { return strings.HasPrefix(v, "ANSIBLE_ROLES_PATH=") }) {
-		variables = append(variables, "ANSIBLE_ROLES_PATH="+l.home+"/roles")
+	variables := map[string]string{"HOME": l.home, "USER_NAME": l.user, "USER_UID": fmt.Sprint(l.uid)}
+	if l.kind == project.Ansible && variableOf(config, ansible.RolesVariable) == "" {
+		variables[ansible.RolesVariable] = l.home + "/roles"
 	}
-	for _, variable := range variables {
-		name, _, _ := strings.Cut(variable, "=")
-		config.Env = append(slices.DeleteFunc(config.Env, func(v string) bool { return strings.HasPrefix(v, name+"=") }), variable)
+	setVariables(config, variables)
+}
+
+func variableOf(config *v1.Config, name string) string {
+	for _, variable := range config.Env {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+func setVariables(config *v1.Config, variables map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		config.Env = slices.DeleteFunc(config.Env, func(v string) bool { return strings.HasPrefix(v, name+"=") })
+		config.Env = append(config.Env, name+"="+variables[name])
 	}
 }
 
@@ -67,43 +80,15 @@ func (l layout) system() oci.Tree {
 	}
 }
 
-// content is the project's own files.
-func (l layout) content(bare bool) (oci.Tree, error) {
+// homeFolders are those that a runtime writes to.
+func (l layout) homeFolders() oci.Tree {
 	if l.kind == project.Go {
-		return nil, nil
+		return nil
 	}
 	// Group 0 may write, since OpenShift runs the image under any user of that group.
 	files := oci.Tree{l.home: {Folder: true, Mode: 0o775, UID: l.uid}}
 	if l.kind == project.Ansible {
 		files[l.home+"/.ansible"], files[l.home+"/.ansible/tmp"] = files[l.home], files[l.home]
 	}
-	if bare {
-		return files, nil
-	}
-	entries, err := project.Watches()
-	if err != nil {
-		return nil, err
-	}
-	sources, _ := filepath.Glob("watches*.yaml")
-	sources = append(sources, "helm-charts", "roles", "playbooks")
-	for _, entry := range entries {
-		for _, source := range []string{entry.Settings.Chart, entry.Settings.Playbook, project.RoleFolder(entry.Settings.Role)} {
-			if source = strings.TrimPrefix(source, l.home+"/"); source == "" || filepath.IsAbs(source) {
-				continue
-			}
-			if _, err := os.Stat(source); err != nil || !filepath.IsLocal(source) {
-				return nil, fmt.Errorf("watches.yaml names %s, which is not in the project: move it there", source)
-			}
-			sources = append(sources, source)
-		}
-	}
-	for _, source := range sources {
-		if err := files.Add(".", source, path.Join(l.home, source)); err != nil {
-			return nil, err
-		}
-	}
-	if l.kind == project.Ansible {
-		err = files.Add(".", "collections", l.home+"/.ansible/collections")
-	}
-	return files, err
+	return files
 }

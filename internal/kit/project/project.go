@@ -89,13 +89,17 @@ func (p *Project) parse(text []byte) error {
 		return err
 	}
 	if p.Name == "" {
-		folder, _ := os.Getwd()
-		p.Name = strings.ToLower(filepath.Base(folder))
+		p.Name = folderName()
 	}
 	if p.Format != "3" {
 		return p.complete(fields)
 	}
 	return nil
+}
+
+func folderName() string {
+	folder, _ := os.Getwd()
+	return strings.ToLower(filepath.Base(folder))
 }
 
 // complete works out what the older formats leave unsaid.

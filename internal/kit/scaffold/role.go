@@ -9,6 +9,8 @@ import (
 	"sigs.k8s.io/kubebuilder/v4/pkg/model/resource"
 
 	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kit/ansible"
+	"github.com/opwright/opwright/internal/kit/generate"
 )
 
 // roleSource is where a new API's role comes from.
@@ -16,7 +18,9 @@ type roleSource struct {
 	generateRole, generatePlaybook bool
 	from                           string
 
-	tree map[string][]byte
+	tree fsutil.Tree
+	// others are the roles beside it that it includes or depends on, by name.
+	others map[string]fsutil.Tree
 }
 
 func (r *roleSource) bind(flags *pflag.FlagSet) {
@@ -34,8 +38,40 @@ func (r *roleSource) fetch() (err error) {
 	if !fsutil.Exists(filepath.Join(r.from, "tasks")) {
 		return fmt.Errorf("--role %s is not a role: it has no tasks folder", r.from)
 	}
-	r.tree, err = fsutil.Read(r.from, ".")
-	return err
+	if r.tree, err = fsutil.Read(r.from, "."); err != nil {
+		return err
+	}
+	from, err := filepath.Abs(r.from)
+	if err != nil {
+		return err
+	}
+	sources := ansible.NewSources(ansible.Search{Roles: []string{filepath.Dir(from)}})
+	sources.AddRole(filepath.Base(from))
+	r.others = map[string]fsutil.Tree{}
+	for folder := range sources.Included {
+		if name, isBeside := strings.CutPrefix(folder, filepath.Dir(from)+string(filepath.Separator)); isBeside {
+			if r.others[name], err = fsutil.Read(folder, "."); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// copyTo also brings the roles that this one needs, except those that the project has.
+func (r *roleSource) copyTo(folder string, force bool) error {
+	for name, tree := range r.others {
+		target := filepath.Join(ansible.RolesFolder, name)
+		if target == folder && name != filepath.Base(r.from) {
+			return fmt.Errorf("--role %s needs another role that is called %s, as it would be itself: give another --kind", r.from, name)
+		} else if target == folder || fsutil.Exists(target) {
+			continue
+		}
+		if err := fsutil.Write(target, tree); err != nil {
+			return err
+		}
+	}
+	return place(folder, r.from, r.tree, force)
 }
 
 // write returns the keys of the API's watch, and the text of its sample's spec.
@@ -44,11 +80,14 @@ func (r *roleSource) write(api *resource.Resource, force bool) (keys []string, s
 	folder, playbook := filepath.Join("roles", name), filepath.Join("playbooks", name+".yml")
 	switch {
 	case r.from != "":
-		err = place(folder, r.from, r.tree, force)
+		err = r.copyTo(folder, force)
 	case r.generateRole && fsutil.Exists(folder) && !force:
 		err = occupied(folder)
 	case r.generateRole || !r.generatePlaybook && !fsutil.Exists(folder):
 		spec, err = "greeting: hello\n", renderSet("role", folder, nil)
+	}
+	if err == nil && spec == "" {
+		spec, err = generate.SampleSpec(folder)
 	}
 	if err != nil || !r.generatePlaybook {
 		return []string{"  role: " + quoted(name)}, spec, err

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/opwright/opwright/internal/fsutil"
+	"github.com/opwright/opwright/internal/kit/ansible"
 )
 
 // Scaffolding reads and changes only these.
@@ -46,13 +48,29 @@ func inCopy(tree map[string][]byte, change func() error) (map[string][]byte, err
 		return nil, err
 	}
 	defer os.RemoveAll(stage)
-	if err := errors.Join(fsutil.Write(stage, tree), os.Chdir(stage)); err != nil {
+	if err := errors.Join(fsutil.Write(stage, tree), linkAnsibleFolders(stage), os.Chdir(stage)); err != nil {
 		return nil, err
 	}
 	if err := change(); err != nil {
 		return nil, err
 	}
 	return fsutil.Read(".", staged...)
+}
+
+// linkAnsibleFolders shows the copy where else the project keeps roles, since the generated rules cover those too.
+func linkAnsibleFolders(stage string) error {
+	search := ansible.ReadConfig(ansible.ConfigFile).Search()
+	for _, path := range slices.Concat(search.Roles, search.Collections, []string{ansible.ConfigFile}) {
+		top, _, _ := strings.Cut(path, string(filepath.Separator))
+		if !filepath.IsLocal(path) || !fsutil.Exists(top) || slices.Contains(staged, top) || fsutil.Exists(filepath.Join(stage, top)) {
+			continue
+		}
+		original, _ := filepath.Abs(top)
+		if err := os.Symlink(original, filepath.Join(stage, top)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // insert puts lines before a scaffold marker, at its indentation, or else at the end of the file.

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/opwright/opwright/internal/fsutil"
@@ -115,12 +116,12 @@ func (o *Options) takeDefaults() (image string) {
 		return ""
 	}
 	o.Version = cmp.Or(o.Version, csv.Spec.Version.String())
+	var pods []corev1.PodTemplateSpec
 	for _, deployment := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
-		for _, container := range deployment.Spec.Template.Spec.Containers {
-			if image == "" || container.Name == "manager" {
-				image = container.Image
-			}
-		}
+		pods = append(pods, deployment.Spec.Template)
+	}
+	if pod, container := generate.ManagerAmong(pods); pod >= 0 {
+		image = pods[pod].Spec.Containers[container].Image
 	}
 	// The old version's image under a new version would be wrong in a way that nobody notices.
 	if o.Version != csv.Spec.Version.String() {
