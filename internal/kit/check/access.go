@@ -63,13 +63,13 @@ func missingRules(requests []sandbox.Request) (rules []string) {
 // unusedResources leaves out the roles for leader election and metrics, which are off here, and what only admission asks for.
 func (t *trial) unusedResources(requests []sandbox.Request) (unused []string) {
 	bound := map[string]bool{}
-	for _, each := range t.manifests {
+	for _, each := range t.Manifests {
 		var binding rbacv1.RoleBinding
 		if strings.HasSuffix(each.GetKind(), "RoleBinding") && objects.Convert(each.Object, &binding) == nil {
 			bound[binding.RoleRef.Name] = bound[binding.RoleRef.Name] || slices.ContainsFunc(binding.Subjects, func(s rbacv1.Subject) bool { return s.Name == t.Account })
 		}
 	}
-	for _, each := range t.manifests {
+	for _, each := range t.Manifests {
 		var role rbacv1.ClusterRole
 		if name := each.GetName(); !bound[name] || strings.Contains(name, "leader-election") || objects.Convert(each.Object, &role) != nil {
 			continue

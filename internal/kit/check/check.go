@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/opwright/opwright/internal/kit/localrun"
 	"github.com/opwright/opwright/internal/kit/programs"
 	"github.com/opwright/opwright/internal/kit/sandbox"
 	"github.com/opwright/opwright/internal/kube"
@@ -18,8 +19,8 @@ import (
 
 // Options are the flags of `opwright check`.
 type Options struct {
-	Command, Script    string
-	Manifests, Samples []string
+	Command, Script string
+	Paths           localrun.Paths
 	// Timeout bounds the wait for the samples to become ready, and Rest is how long nothing may change after that.
 	Timeout, Rest, Period time.Duration
 	Say                   func(format string, args ...any)
@@ -92,7 +93,7 @@ func (t *trial) prepare(ctx context.Context) error {
 	t.Say("Starting the sandbox. No container runs there: a stand-in marks workloads ready.")
 	starting, ctx := errgroup.WithContext(ctx)
 	starting.Go(func() (err error) {
-		if t.sandbox, err = sandbox.Start(ctx, program); err != nil {
+		if t.sandbox, err = sandbox.Start(ctx, program, sandbox.WithPods); err != nil {
 			return err
 		}
 		return t.install(ctx)

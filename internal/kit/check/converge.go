@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ import (
 )
 
 const leastPatience = 5 * time.Second
+
+// This is how Ansible and Go's client say that the cluster lacks a kind.
+var unservedKind = regexp.MustCompile(`Failed to find exact match for|no matches for kind`)
 
 func (t *trial) converges(ctx context.Context) (Result, error) {
 	t.patience = leastPatience
@@ -44,6 +48,8 @@ func (t *trial) converges(ctx context.Context) (Result, error) {
 	took := time.Since(t.applied)
 	if crash := t.crash(); crash != "" {
 		return failed("%s", crash), nil
+	} else if unservedKind.MatchString(obstacle) {
+		return failed("%s\nIf that kind belongs to OpenShift or to another operator, add its CRD to --manifests", obstacle), nil
 	} else if obstacle != "" {
 		return failed("%s", obstacle), nil
 	}
@@ -60,28 +66,32 @@ func (t *trial) names() string {
 	return trigger.List(names)
 }
 
-// applySamples takes a built-in kind for an input to the others, unless it is watched or all that there is.
+// isInput takes a sample for an input to the others if it is of a kind that the operator does not serve.
+// Only a watches file tells that of a custom kind.
+func (t *trial) isInput(sample object) bool {
+	isBuiltIn := scheme.Scheme.IsGroupRegistered(sample.GroupVersionKind().Group)
+	return !t.Watches(sample) && (isBuiltIn || t.Command == "" && t.project.Kind() != project.Go)
+}
+
+// applySamples takes the inputs for resources if they are all that there is.
 func (t *trial) applySamples(ctx context.Context) error {
-	var watched []string
-	if entries, err := project.Watches(); err == nil {
-		for _, entry := range entries {
-			watched = append(watched, entry.GroupKind().String())
-		}
-	}
-	isInput := func(sample object) bool {
-		gvk := sample.GroupVersionKind()
-		return scheme.Scheme.IsGroupRegistered(gvk.Group) && !slices.Contains(watched, gvk.GroupKind().String())
-	}
-	inputs := slices.DeleteFunc(slices.Clone(t.samples), func(sample object) bool { return !isInput(sample) })
-	resources := slices.DeleteFunc(slices.Clone(t.samples), isInput)
+	inputs := slices.DeleteFunc(slices.Clone(t.samples), func(sample object) bool { return !t.isInput(sample) })
+	resources := slices.DeleteFunc(slices.Clone(t.samples), t.isInput)
 	if len(resources) == 0 {
 		inputs, resources = nil, inputs
 	}
 	t.applied = time.Now()
 	for i, sample := range append(inputs, resources...) {
-		if err := t.create(ctx, t.SampleNamespace(), sample); err != nil {
+		err := t.create(ctx, t.SampleNamespace(), sample)
+		ref := kube.RefTo(sample)
+		isListed := slices.ContainsFunc(t.resources, func(other kube.Ref) bool { return other.ID() == ref.ID() })
+		switch {
+		case err != nil && i < len(inputs) && !scheme.Scheme.IsGroupRegistered(ref.GVK().Group):
+			// A project also has samples for the controllers that its operator installs, often with blanks to fill in.
+			t.Say("A sample of a kind that the operator does not watch is left out: %v", err)
+		case err != nil:
 			return err
-		} else if ref := kube.RefTo(sample); i >= len(inputs) && !slices.ContainsFunc(t.resources, func(other kube.Ref) bool { return other.ID() == ref.ID() }) {
+		case i >= len(inputs) && !isListed:
 			t.resources = append(t.resources, ref)
 		}
 	}

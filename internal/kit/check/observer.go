@@ -156,7 +156,8 @@ func (t *trial) isOperators(each object) bool {
 	ref := kube.RefTo(each)
 	_, isLock := each.GetAnnotations()["control-plane.alpha.kubernetes.io/leader"]
 	isControlPlanes := ref.Kind == "ServiceAccount" && ref.Name == "default" || ref.Name == "kube-root-ca.crt" || ref.Kind == "ClusterRole" && each.Object["aggregationRule"] != nil
-	return !t.given[ref.ID()] && ref.Kind != "Event" && !isLock && !isControlPlanes
+	_, isStandIn := each.GetAnnotations()[sandbox.StandIn]
+	return !t.given[ref.ID()] && ref.Kind != "Event" && !isLock && !isControlPlanes && !isStandIn
 }
 
 // dependents are what the operator has made for the samples.

@@ -25,13 +25,26 @@ func (t *trial) repairs(ctx context.Context) Result {
 		}
 		kinds = append(kinds, ref.Kind)
 		if fault := t.damage(ctx, ref); fault != "" {
-			return failed("%s after %s", fault, t.patience.Round(time.Second))
+			return failed("%s after %s%s", fault, t.patience.Round(time.Second), t.whyUnwatched(ref))
 		}
 	}
 	if len(kinds) == 0 {
 		return notJudged("the operator has made no lasting object")
 	}
 	return passed("an edited or deleted %s comes back", strings.Join(kinds, ", "))
+}
+
+// whyUnwatched names the setting by which a runtime does not follow an object, as a further sentence.
+func (t *trial) whyUnwatched(ref kube.Ref) string {
+	for _, entry := range t.Entries() {
+		isSampled := slices.ContainsFunc(t.resources, func(r kube.Ref) bool { return r.GVK() == entry.GroupVersionKind })
+		if isSampled && !entry.Dependents {
+			return ". The watches file sets watchDependentResources to false for " + entry.Kind
+		} else if isSampled && ref.Namespace == "" && entry.Settings.Chart == "" {
+			return ". An object with no namespace is watched only with watchClusterScopedResources"
+		}
+	}
+	return ""
 }
 
 func (t *trial) damage(ctx context.Context, ref kube.Ref) (fault string) {

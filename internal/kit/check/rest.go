@@ -106,7 +106,11 @@ func (t *trial) cleansUp(ctx context.Context) Result {
 func (t *trial) leftovers() (left []string) {
 	for _, ref := range t.resources {
 		if live := t.observer.get(ref); live != nil {
-			left = append(left, fmt.Sprintf("the deletion of %s hangs on the finalizers %v", ref, live.GetFinalizers()))
+			text := fmt.Sprintf("the deletion of %s hangs on the finalizers %v", ref, live.GetFinalizers())
+			if obstacle, isFinal, _ := readiness(live); isFinal {
+				text += ": " + obstacle
+			}
+			left = append(left, text)
 		}
 	}
 	if len(left) > 0 {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/kit/sandbox"
 )
 
@@ -51,8 +50,8 @@ func (t *trial) period() (time.Duration, string) {
 	} else if t.script.Period.Duration > 0 {
 		return t.script.Period.Duration, ScriptFile
 	}
-	if entries, _ := project.Watches(); len(entries) > 0 && entries[0].Period > 0 {
-		return entries[0].Period, "watches.yaml"
+	if entries := t.Entries(); len(entries) > 0 && entries[0].Period > 0 {
+		return entries[0].Period, filepath.Base(t.WatchesFile)
 	}
 	settings := strings.Join(t.Args, " ")
 	for _, name := range slices.Sorted(maps.Keys(t.Variables)) {
@@ -76,7 +75,7 @@ func (t *trial) resyncs(ctx context.Context) Result {
 	if t.restless {
 		return notJudged("the operator never rests, so no pass can be put down to its period")
 	}
-	if entries, _ := project.Watches(); len(entries) > 0 && (period == 0 || period > maxPeriod) {
+	if entries := t.Entries(); len(entries) > 0 && (period == 0 || period > maxPeriod) {
 		// Both runtimes take a resource's own period from an annotation, as Operator SDK's do.
 		runtime := "ansible"
 		if entries[0].Settings.Chart != "" {

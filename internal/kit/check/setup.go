@@ -6,22 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/api/konfig"
 
-	"github.com/opwright/opwright/internal/fsutil"
 	"github.com/opwright/opwright/internal/kit/generate"
 	"github.com/opwright/opwright/internal/kit/localrun"
 	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/kit/sandbox"
 	"github.com/opwright/opwright/internal/kube"
-	"github.com/opwright/opwright/internal/kube/objects"
 	"github.com/opwright/opwright/internal/kube/status"
 )
 
@@ -30,45 +26,16 @@ type object = *unstructured.Unstructured
 // subject is the operator and all that it is given, read before anything starts.
 type subject struct {
 	*localrun.Operator
-	project            *project.Project
-	kind               project.Kind
-	manifests, samples []object
-	script             script
+	project *project.Project
+	samples []object
+	script  script
 	// unbound says that the manifests have no account, so that the operator runs as an administrator.
 	unbound bool
 }
 
-// read takes kustomizations, files, and folders of files.
-func read(paths []string, say func(string, ...any)) (all []object, err error) {
-	for _, path := range paths {
-		if slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return fsutil.Exists(filepath.Join(path, name)) }) {
-			built, err := generate.Kustomize(path)
-			if all = append(all, built...); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		found, err := objects.ReadFolders(say, path)
-		if err != nil {
-			return nil, err
-		}
-		for _, each := range found {
-			all = append(all, each.Unstructured)
-		}
-	}
-	return all, nil
-}
-
-func orIfThere(paths []string, otherwise string) []string {
-	if len(paths) == 0 && fsutil.Exists(otherwise) {
-		return []string{otherwise}
-	}
-	return paths
-}
-
 func readSubject(o Options, scratch string) (s *subject, err error) {
 	s = &subject{}
-	if s.project, err = project.Load(); err == nil && o.Command == "" {
+	if s.project, err = project.Open(); err == nil && o.Command == "" {
 		err = s.project.Runnable()
 	} else if errors.Is(err, project.ErrMissing) && o.Command != "" {
 		err = nil
@@ -77,30 +44,25 @@ func readSubject(o Options, scratch string) (s *subject, err error) {
 	}
 	if err != nil {
 		return nil, err
-	} else if s.project != nil {
-		s.kind = s.project.Kind()
 	}
-	if s.samples, err = read(orIfThere(o.Samples, localrun.Samples), o.Say); err != nil {
+	s.Operator = localrun.New(scratch, o.Say)
+	if err := s.Load(o.Paths.Manifests); errors.Is(err, generate.ErrNoManager) && o.Command != "" {
+		s.findAccount()
+	} else if err != nil {
+		return nil, err
+	}
+	if s.samples, err = s.ReadSamples(o.Paths.Samples); err != nil {
 		return nil, err
 	} else if len(s.samples) == 0 {
 		return nil, fmt.Errorf("there are no samples to judge the operator by: put a resource in %s, or give --samples", localrun.Samples)
-	}
-	if s.manifests, err = read(orIfThere(o.Manifests, generate.Overlay), o.Say); err != nil {
-		return nil, err
-	}
-	s.Operator = localrun.New(s.kind, scratch, o.Say)
-	if err := s.Read(s.manifests); err != nil && o.Command == "" {
-		return nil, err
-	} else if err != nil {
-		s.findAccount()
 	}
 	s.script, err = readScript(o.Script)
 	return s, err
 }
 
 func (s *subject) findAccount() {
-	if i := slices.IndexFunc(s.manifests, func(o object) bool { return o.GetKind() == "ServiceAccount" }); i >= 0 {
-		s.Account, s.Deployment.Namespace = s.manifests[i].GetName(), cmp.Or(s.manifests[i].GetNamespace(), "default")
+	if i := slices.IndexFunc(s.Manifests, func(o object) bool { return o.GetKind() == "ServiceAccount" }); i >= 0 {
+		s.Account, s.Deployment.Namespace = s.Manifests[i].GetName(), cmp.Or(s.Manifests[i].GetNamespace(), "default")
 	} else {
 		s.Account, s.unbound = "operator", true
 	}
@@ -108,7 +70,7 @@ func (s *subject) findAccount() {
 
 func (s *subject) build(ctx context.Context, command string) error {
 	if command != "" {
-		s.Args = []string{"sh", "-c", command}
+		s.Shell(s.project, command)
 		return nil
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -126,7 +88,7 @@ const administrator = `
   roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: operator, namespace: default}]}`
 
 func (t *trial) install(ctx context.Context) error {
-	needed := localrun.Needed(t.manifests)
+	needed := t.Needed()
 	for _, each := range needed {
 		if err := t.create(ctx, "default", each); err != nil {
 			return err
@@ -139,6 +101,7 @@ func (t *trial) install(ctx context.Context) error {
 			}
 		}
 	}
+	t.AddPod(ctx, t.sandbox.Cluster)
 	if t.unbound {
 		return t.sandbox.CreateAll(ctx, "default", administrator)
 	}

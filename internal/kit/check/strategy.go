@@ -34,7 +34,7 @@ type strategy struct {
 }
 
 func (t *trial) strategyFor(ctx context.Context, c *confinement, sample object) strategy {
-	entries, _ := project.Watches()
+	entries := t.Entries()
 	var content project.Content
 	if i := slices.IndexFunc(entries, func(e watches.Entry[project.Content]) bool {
 		return e.GroupVersionKind == sample.GroupVersionKind()
@@ -74,7 +74,7 @@ func (t *trial) usesHelm() bool {
 // specSchema is nil for a kind that has no CRD.
 func (t *trial) specSchema(sample object) any {
 	gvk := sample.GroupVersionKind()
-	for _, crd := range t.manifests {
+	for _, crd := range t.Manifests {
 		spec := childrenOf(crd.Object["spec"])
 		if crd.GetKind() != kube.CRDKind || spec["group"] != gvk.Group || childrenOf(spec["names"])["kind"] != gvk.Kind {
 			continue

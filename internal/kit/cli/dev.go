@@ -6,8 +6,10 @@ import (
 	"os/exec"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/opwright/opwright/internal/kit/dev"
+	"github.com/opwright/opwright/internal/kit/localrun"
 	"github.com/opwright/opwright/internal/kit/programs"
 	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/kit/sandbox"
@@ -29,7 +31,19 @@ KUBECONFIG and the current context are never used: only --kubeconfig leads to a 
 		}),
 	}
 	cmd.Flags().StringVar(&o.Kubeconfig, "kubeconfig", "", "use this file's cluster instead of the sandbox")
+	bindPaths(cmd.Flags(), &o.Paths)
 	return cmd
+}
+
+func bindManifests(flags *pflag.FlagSet, paths *[]string) {
+	flags.StringSliceVar(paths, "manifests", nil,
+		"files, folders, kustomizations or a bundle with its CRDs, RBAC and Deployment (default: config/default, or the newest bundle)")
+}
+
+func bindPaths(flags *pflag.FlagSet, paths *localrun.Paths) {
+	bindManifests(flags, &paths.Manifests)
+	flags.StringSliceVar(&paths.Samples, "samples", nil,
+		"those with the resources to try, and what they refer to (default: config/samples, or the bundle's examples)")
 }
 
 func sandboxCommand() *cobra.Command {

@@ -50,8 +50,7 @@ The exit status is 1 if a property fails.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Command, "command", "", "a shell command that runs the operator on KUBECONFIG's cluster (default: the project's own)")
-	flags.StringSliceVar(&o.Manifests, "manifests", nil, "files, folders or kustomizations with its CRDs and RBAC (default: config/default)")
-	flags.StringSliceVar(&o.Samples, "samples", nil, "those with the resources to try, and what they refer to (default: config/samples)")
+	bindPaths(flags, &o.Paths)
 	flags.StringVar(&o.Script, "steps", "", "a file with more steps and expected objects (default: "+check.ScriptFile+", if it exists)")
 	flags.DurationVar(&o.Period, "period", 0, "the resync period that the operator is configured with (default: found in its settings)")
 	flags.DurationVar(&o.Timeout, "timeout", time.Minute, "how long the samples get to become ready")
@@ -104,7 +103,8 @@ func planCommand() *cobra.Command {
 	where.Bind(cmd.Flags())
 	format := choose(cmd, "output", "o", "the format", "diff", "json")
 	cmd.Flags().StringSliceVarP(&o.Files, "filename", "f", nil, "the resources, or - for standard input")
-	cmd.Flags().StringVar(&o.Watches, "watches-file", "watches.yaml", "the operator's watches file")
+	cmd.Flags().StringVar(&o.Watches, "watches-file", "", "the operator's watches file (default: the Deployment's, or watches.yaml)")
+	bindManifests(cmd.Flags(), &o.Manifests)
 	_ = cmd.MarkFlagRequired("filename")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o.Cluster = where.Choice

@@ -91,7 +91,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 // inProject is the RunE of a command that works on the project in the working directory.
 func inProject(run func(*cobra.Command, *project.Project) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
-		p, err := project.Load()
+		p, err := project.Open()
 		if err == nil {
 			err = p.Runnable()
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/opwright/opwright/internal/fsutil"
 	"github.com/opwright/opwright/internal/kit/generate"
+	"github.com/opwright/opwright/internal/kit/localrun"
 	"github.com/opwright/opwright/internal/kit/programs"
 	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/kit/sandbox"
@@ -26,6 +27,7 @@ var unwatched = []string{"bin", "dist", "vendor", "bundle", "collections", "node
 type Options struct {
 	// Kubeconfig is empty for the sandbox.
 	Kubeconfig string
+	Paths      localrun.Paths
 	Verbose    bool
 	Out        io.Writer
 }
@@ -33,16 +35,18 @@ type Options struct {
 type session struct {
 	*sandbox.Cluster
 	*printer
-	project  *project.Project
-	scratch  string
-	objects  *objects
-	operator *operator
-	samples  *samples
+	project   *project.Project
+	paths     localrun.Paths
+	scratch   string
+	objects   *objects
+	operator  *operator
+	samples   *samples
+	isSandbox bool
 }
 
 // Run goes on until ctx ends, and then removes all that it made.
 func Run(ctx context.Context, p *project.Project, o Options) (err error) {
-	s := &session{project: p, printer: &printer{out: o.Out, verbose: o.Verbose}}
+	s := &session{project: p, paths: o.Paths, printer: &printer{out: o.Out, verbose: o.Verbose}}
 	s.objects, s.samples = &objects{session: s}, &samples{shown: map[kube.Ref]string{}}
 	if s.scratch, err = os.MkdirTemp("", "opwright-dev-"); err != nil {
 		return err
@@ -92,11 +96,11 @@ func (s *session) connect(ctx context.Context, kubeconfig string) (disconnect fu
 		return nil, err
 	}
 	s.say("Starting the sandbox. No container runs there: a stand-in marks workloads ready.")
-	plane, err := sandbox.Start(ctx, program)
+	plane, err := sandbox.Start(ctx, program, sandbox.WithPods)
 	if err != nil {
 		return nil, err
 	}
-	s.Cluster = plane.Cluster
+	s.Cluster, s.isSandbox = plane.Cluster, true
 	s.say("To look inside: export KUBECONFIG=%s", s.Kubeconfig)
 	return func() error {
 		s.stopOperator()
@@ -112,7 +116,7 @@ func (s *session) reload(ctx context.Context) (stamp uint64) {
 		time.Sleep(30 * time.Millisecond)
 	}
 	s.say("Reloading")
-	p, err := project.Load()
+	p, err := project.Open()
 	if err == nil {
 		s.project = p
 		err = s.generate()
@@ -143,22 +147,21 @@ func (s *session) generate() error {
 }
 
 func (s *session) start(ctx context.Context) error {
-	built, err := generate.Kustomize(generate.Overlay)
+	next, err := s.prepareOperator(ctx)
 	if err != nil {
 		return err
 	}
-	next, err := s.prepareOperator(ctx, built)
-	if err != nil {
-		return err
-	}
-	if err := s.install(ctx, built); err != nil {
-		return fmt.Errorf("installing %s: %w", generate.Overlay, err)
+	if err := s.install(ctx, next); err != nil {
+		return fmt.Errorf("installing the manifests: %w", err)
 	}
 	s.stopOperator()
+	if s.isSandbox {
+		next.AddPod(ctx, s.Cluster)
+	}
 	if err := s.startOperator(ctx, next); err != nil {
 		return err
 	}
-	return s.applySamples(ctx, next.SampleNamespace())
+	return s.applySamples(ctx, next)
 }
 
 func (s *session) show(ctx context.Context) {

@@ -35,8 +35,8 @@ type made struct {
 	fields trigger.Fields
 }
 
-func (s *session) install(ctx context.Context, built []*unstructured.Unstructured) error {
-	for _, object := range localrun.Needed(built) {
+func (s *session) install(ctx context.Context, operator *localrun.Operator) error {
+	for _, object := range operator.Needed() {
 		if err := s.objects.put(ctx, "default", object); err != nil {
 			return err
 		}

@@ -7,8 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/opwright/opwright/internal/kit/localrun"
 	"github.com/opwright/opwright/internal/kit/sandbox"
 )
@@ -23,9 +21,9 @@ type operator struct {
 }
 
 // prepareOperator does all that can fail before the running operator is stopped.
-func (s *session) prepareOperator(ctx context.Context, built []*unstructured.Unstructured) (*localrun.Operator, error) {
-	next := localrun.New(s.project.Kind(), s.scratch, s.say)
-	if err := next.Read(built); err != nil {
+func (s *session) prepareOperator(ctx context.Context) (*localrun.Operator, error) {
+	next := localrun.New(s.scratch, s.say)
+	if err := next.Load(s.paths.Manifests); err != nil {
 		return nil, err
 	}
 	if live, _ := s.Find(ctx, next.Deployment); live != nil {

@@ -8,8 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/opwright/opwright/internal/fsutil"
-	"github.com/opwright/opwright/internal/kit/generate"
 	"github.com/opwright/opwright/internal/kit/localrun"
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/status"
@@ -22,15 +20,14 @@ type samples struct {
 	turn  int
 }
 
-func (s *session) applySamples(ctx context.Context, namespace string) error {
-	if !fsutil.Exists(localrun.Samples) {
-		s.say("There is no %s: add an API with `opwright create api`", localrun.Samples)
-		return nil
+func (s *session) applySamples(ctx context.Context, operator *localrun.Operator) error {
+	built, err := operator.ReadSamples(s.paths.Samples)
+	if len(built) == 0 && err == nil {
+		s.say("There is no sample in %s: add an API with `opwright create api`, or give --samples", localrun.Samples)
 	}
-	built, err := generate.Kustomize(localrun.Samples)
 	for _, sample := range built {
 		// One bad sample does not keep the others from running.
-		failure := s.objects.put(ctx, namespace, sample)
+		failure := s.objects.put(ctx, operator.SampleNamespace(), sample)
 		if ref := kube.RefTo(sample); failure == nil && !slices.Contains(s.samples.refs, ref) {
 			s.samples.refs = append(s.samples.refs, ref)
 		} else if failure != nil {

@@ -2,133 +2,52 @@
 package localrun
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/opwright/opwright/internal/fsutil"
-	"github.com/opwright/opwright/internal/kit/generate"
 	"github.com/opwright/opwright/internal/kit/programs"
 	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/kit/sandbox"
 	"github.com/opwright/opwright/internal/kube"
 )
 
-// Samples is a project's folder for them.
-const Samples = "config/samples"
-
-// Needed returns what an operator needs of its manifests when it runs outside a pod.
-func Needed(built []*unstructured.Unstructured) []*unstructured.Unstructured {
-	return slices.DeleteFunc(slices.Clone(built), func(object *unstructured.Unstructured) bool {
-		if object.GetKind() == kube.CRDKind {
-			// The API server cannot reach a webhook that is not in a pod.
-			unstructured.RemoveNestedField(object.Object, "spec", "conversion")
-			return false
-		}
-		return !slices.Contains([]string{"Namespace", "ServiceAccount", "Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding", "ConfigMap", "Secret"}, object.GetKind())
-	})
-}
-
 // Operator is how the process is started.
 type Operator struct {
+	// Manifests are all objects that install the operator.
+	Manifests []*unstructured.Unstructured
 	// Deployment has no name where the manifests have none.
 	Deployment kube.Ref
 	Account    string
 	Variables  map[string]string
 	// Args start with the program, once that is known.
 	Args []string
+	// WatchesFile is the one that a runtime is given.
+	WatchesFile string
 	// Scratch is a private folder.
 	Scratch string
 	Say     func(format string, args ...any)
+
+	// pod is the one that the process stands for, and container its part of that.
+	pod       corev1.Pod
+	container corev1.Container
 }
 
-// New is an operator with no Deployment. Kind is empty outside a project.
-func New(kind project.Kind, scratch string, say func(string, ...any)) *Operator {
-	o := &Operator{Deployment: kube.Ref{Namespace: "default"}, Scratch: scratch, Say: say, Variables: Variables(kind, scratch)}
-	o.Variables["WATCH_NAMESPACE"], o.Variables["ENABLE_WEBHOOKS"] = "", "false"
-	return o
-}
-
-// Variables lets a runtime find a project's content where it lies, and not where its image has it.
-func Variables(kind project.Kind, scratch string) map[string]string {
-	variables := map[string]string{"TMPDIR": scratch}
-	if kind == project.Ansible {
-		variables["ANSIBLE_ROLES_PATH"] = strings.TrimSuffix("roles:"+os.Getenv("ANSIBLE_ROLES_PATH"), ":")
-		if folder, err := filepath.Abs("collections"); err == nil && fsutil.Exists(folder) {
-			variables["ANSIBLE_COLLECTIONS_PATH"] = folder
-		}
+// New is an operator with no Deployment.
+func New(scratch string, say func(string, ...any)) *Operator {
+	return &Operator{
+		Deployment: kube.Ref{Namespace: "default"}, WatchesFile: project.WatchesFile, Scratch: scratch, Say: say,
+		Variables: map[string]string{"WATCH_NAMESPACE": "", "ENABLE_WEBHOOKS": "false", "TMPDIR": scratch},
 	}
-	return variables
-}
-
-// Read takes the account, the variables and the arguments from the Deployment.
-func (o *Operator) Read(built []*unstructured.Unstructured) error {
-	deployment, fields, err := generate.Manager(built)
-	if err != nil {
-		return err
-	}
-	o.Deployment = kube.RefTo(deployment)
-	o.Deployment.Namespace = cmp.Or(o.Deployment.Namespace, "default")
-	var container corev1.Container
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &container); err != nil {
-		return fmt.Errorf("the container of %s: %w", o.Deployment, err)
-	}
-	account, _, _ := unstructured.NestedString(deployment.Object, "spec", "template", "spec", "serviceAccountName")
-	o.Account = cmp.Or(account, "default")
-	for _, variable := range container.Env {
-		switch from := variable.ValueFrom; {
-		case from == nil:
-			o.Variables[variable.Name] = variable.Value
-		case from.FieldRef != nil:
-			o.Variables[variable.Name] = map[string]string{"metadata.namespace": o.Deployment.Namespace, "metadata.name": "dev"}[from.FieldRef.FieldPath]
-		default:
-			o.Say("%s comes from another object in the Deployment, so here it comes from your environment", variable.Name)
-		}
-	}
-	o.Variables["TMPDIR"], o.Args = o.Scratch, arguments(container, o.Variables)
-	return nil
-}
-
-// SampleNamespace is one that it watches.
-func (o *Operator) SampleNamespace() string {
-	watched, _, _ := strings.Cut(o.Variables["WATCH_NAMESPACE"], ",")
-	return cmp.Or(watched, "default")
-}
-
-// Flags that make sense only in a pod.
-var podFlag = regexp.MustCompile(`^--?(leader-elect|enable-leader-election|metrics-|health-probe|webhook-|proxy-port|zap-encoder|shards)`)
-
-// arguments are the container's, less those for a pod. A server that it names an address for is turned off.
-func arguments(container corev1.Container, variables map[string]string) (args []string) {
-	for i := 0; i < len(container.Args); i++ {
-		arg := container.Args[i]
-		if !podFlag.MatchString(arg) {
-			for name, value := range variables {
-				arg = strings.ReplaceAll(arg, "$("+name+")", value)
-			}
-			args = append(args, arg)
-			continue
-		}
-		name, _, hasValue := strings.Cut(arg, "=")
-		if !hasValue && i+1 < len(container.Args) && !strings.HasPrefix(container.Args[i+1], "-") {
-			i++
-		}
-		if strings.HasSuffix(name, "-bind-address") || name == "--metrics-addr" {
-			args = append(args, name+"=0")
-		}
-	}
-	return args
 }
 
 // Build finds or compiles the project's program. It serves its metrics at an address, which may be 0.
@@ -137,12 +56,20 @@ func (o *Operator) Build(ctx context.Context, p *project.Project, metrics string
 		return o.compile(ctx, p, metrics)
 	}
 	program, err := programs.Find(p.Kind().Short() + "-operator")
-	args := slices.DeleteFunc(o.Args, func(arg string) bool { return arg == "run" || arg == "--metrics-addr=0" })
-	o.Args = slices.Concat([]string{program, "run"}, args, []string{"--metrics-bind-address=" + metrics, "--health-probe-bind-address=0"})
-	if p.Kind() == project.Ansible {
-		o.Args = append(o.Args, "--proxy-port=0")
+	if err != nil {
+		return err
 	}
+	flags, err := o.RuntimeFlags(p.Kind())
+	o.Args = slices.Concat([]string{program, "run"}, flags, []string{"--metrics-bind-address=" + metrics, "--health-probe-bind-address=0"})
 	return err
+}
+
+// Shell takes a command in place of the project's program. The project may be nil.
+func (o *Operator) Shell(p *project.Project, command string) {
+	if p != nil && p.Kind() == project.Ansible {
+		maps.Copy(o.Variables, o.ansibleVariables())
+	}
+	o.Args = []string{"sh", "-c", command}
 }
 
 func (o *Operator) compile(ctx context.Context, p *project.Project, metrics string) error {

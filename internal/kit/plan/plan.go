@@ -11,16 +11,17 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/opwright/opwright/internal/format/preview"
-	"github.com/opwright/opwright/internal/format/watches"
-	"github.com/opwright/opwright/internal/kit/generate"
+	"github.com/opwright/opwright/internal/kit/connect"
 	"github.com/opwright/opwright/internal/kit/localrun"
 	"github.com/opwright/opwright/internal/kit/paint"
 	"github.com/opwright/opwright/internal/kit/programs"
@@ -33,7 +34,9 @@ import (
 type Options struct {
 	Cluster kube.Choice
 	Files   []string
-	Watches string
+	// Watches and Manifests are empty for the project's own.
+	Watches   string
+	Manifests []string
 }
 
 // Plans has one for each resource.
@@ -48,6 +51,7 @@ func Make(ctx context.Context, o Options) (plans Plans, err error) {
 			return nil, err
 		}
 		for _, resource := range found {
+			localrun.DropPlaceholder(resource.Unstructured)
 			request.Resources = append(request.Resources, resource.Object)
 		}
 	}
@@ -60,7 +64,7 @@ func Make(ctx context.Context, o Options) (plans Plans, err error) {
 	}
 	defer os.RemoveAll(scratch)
 	result := filepath.Join(scratch, "plan.json")
-	if err := runPreview(ctx, o.Watches, request, scratch, result); err != nil {
+	if err := runPreview(ctx, o, request, scratch, result); err != nil {
 		return nil, err
 	}
 	text, err := os.ReadFile(result)
@@ -70,33 +74,45 @@ func Make(ctx context.Context, o Options) (plans Plans, err error) {
 	return plans, kubejson.Unmarshal(text, &plans)
 }
 
-func kindOf(watchesFile string) (project.Kind, error) {
-	entries, _, err := watches.Load(watchesFile, watches.Format[string]{Keys: func(chart *string) watches.Keys { return watches.Keys{"chart": watches.Into(chart)} }})
-	if err != nil {
-		return "", fmt.Errorf("plan works in the folder of a Helm or Ansible operator: %w", err)
-	} else if len(entries) > 0 && entries[0].Settings != "" {
-		return project.Helm, nil
+// The Deployment's flags that change what a pass writes. The others are for a running operator.
+var contentFlag = regexp.MustCompile(`^--(watches-file|proxy-port|inject-owner-ref|ansible-(args|roles-path|collections-path))(=|$)`)
+
+func contentFlags(all []string) (flags []string) {
+	for i, arg := range all {
+		isValue := i > 0 && contentFlag.MatchString(all[i-1]) && !strings.Contains(all[i-1], "=") && all[i-1] != "--inject-owner-ref"
+		if isValue || contentFlag.MatchString(arg) {
+			flags = append(flags, arg)
+		}
 	}
-	return project.Ansible, nil
+	return flags
 }
 
-func runPreview(ctx context.Context, watchesFile string, request preview.Request, scratch, result string) error {
-	kind, err := kindOf(watchesFile)
-	if err != nil {
+func runPreview(ctx context.Context, o Options, request preview.Request, scratch, result string) error {
+	// Overrides and roles may read the variables that the Deployment sets. A plan needs no Deployment, though.
+	operator := localrun.New(scratch, func(string, ...any) {})
+	if err := operator.Load(o.Manifests); err != nil && len(o.Manifests) > 0 {
 		return err
+	}
+	if c, err := (connect.Flags{Choice: o.Cluster}).Connect(io.Discard); err == nil {
+		namespace, _, _ := unstructured.NestedString(request.Resources[0], "metadata", "namespace")
+		operator.AsDeployed(ctx, c.Client, cmp.Or(namespace, c.Namespace))
+	}
+	operator.WatchesFile = cmp.Or(o.Watches, operator.WatchesFile)
+	kind, err := project.KindOf(operator.WatchesFile)
+	if err != nil {
+		return fmt.Errorf("plan works in the folder of a Helm or Ansible operator: %w", err)
 	}
 	program, err := programs.Find(kind.Short() + "-operator")
 	if err != nil {
 		return err
 	}
-	// Overrides and roles may read the variables that the Deployment sets.
-	operator := localrun.New(kind, scratch, func(string, ...any) {})
-	if built, err := generate.Kustomize(generate.Overlay); err == nil {
-		_ = operator.Read(built)
+	flags, err := operator.RuntimeFlags(kind)
+	if err != nil {
+		return err
 	}
-	args := []string{program, "preview", "--watches-file", watchesFile, "--result", result}
+	args := append([]string{program, "preview", "--result", result}, contentFlags(flags)...)
 	if kind == project.Ansible {
-		args = append(args, "--proxy-port=0", "--ansible-log-events=nothing")
+		args = append(args, "--ansible-log-events=nothing")
 	}
 	text, _ := json.Marshal(request)
 	var output bytes.Buffer

@@ -13,6 +13,13 @@ import (
 	"time"
 )
 
+const (
+	// WithPods is the flag with which workloads get pods, and commands in those succeed.
+	WithPods = "--simulate-pods"
+	// StandIn is the annotation of such a pod.
+	StandIn = "sandbox.opwright.io/stand-in"
+)
+
 // Sandbox is a running opwright-sandbox.
 type Sandbox struct {
 	*Cluster

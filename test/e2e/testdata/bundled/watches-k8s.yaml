@@ -1,0 +1,1 @@
+- {group: bundled.opwright.io, version: v1, kind: Store, playbook: playbooks/store.yml}
