@@ -111,6 +111,7 @@ func TestAnsibleExecAndLogStreams(t *testing.T) {
   register: executed
 - kubernetes.core.k8s_log: {namespace: $NS, name: a}
   register: logged`, report(`streams: "{{ executed.stdout }} {{ executed.rc }} {{ logged.log }}"`))
+	w.behindHTTPProxy()
 	kubelet := http.NewServeMux()
 	kubelet.HandleFunc("/containerLogs/", func(reply http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(reply, "logged") })
 	kubelet.Handle("/exec/", websocket.Server{Handler: func(conn *websocket.Conn) {

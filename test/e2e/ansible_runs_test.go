@@ -43,14 +43,19 @@ func TestAnsibleWorkingDirectoryLastsAsLongAsItsResource(t *testing.T) {
 	w.until("its files go", func() bool { return !has("a") })
 }
 
-func TestAnsibleLeavesProxyVariablesAloneAndBypassesTheProxy(t *testing.T) {
-	w := ansibleWorld(t, greet, report(`seen: "{{ lookup('env', 'NO_PROXY') }} and {{ lookup('env', 'no_proxy') }}"`))
-	httpProxy := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		t.Errorf("the HTTP proxy got %s %s", r.Method, r.URL.Path)
+// behindHTTPProxy gives the operator an HTTP proxy, which must get no request although no variable exempts loopback.
+func (w *world) behindHTTPProxy() {
+	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		w.Errorf("the HTTP proxy got %s %s", r.Method, r.URL.Path)
 		reply.WriteHeader(http.StatusBadGateway)
 	}))
-	defer httpProxy.Close()
-	w.env = append(w.env, "HTTP_PROXY="+httpProxy.URL, "http_proxy="+httpProxy.URL, "NO_PROXY=.svc", "no_proxy=.local")
+	w.Cleanup(server.Close)
+	w.env = append(w.env, "HTTP_PROXY="+server.URL, "http_proxy="+server.URL, "NO_PROXY=.svc", "no_proxy=.local")
+}
+
+func TestAnsibleLeavesProxyVariablesAloneAndBypassesTheProxy(t *testing.T) {
+	w := ansibleWorld(t, greet, report(`seen: "{{ lookup('env', 'NO_PROXY') }} and {{ lookup('env', 'no_proxy') }}"`))
+	w.behindHTTPProxy()
 	w.install("{}")
 	w.is("Web a", ".status.seen", ".svc and .local")
 }
@@ -86,7 +91,8 @@ func TestAnsibleWritesKeepOwnersAndAddNone(t *testing.T) {
 		"made": "a", "released": "", "unowned": "", "foreign": "operator",
 		"default/$NS-far": "$NS/a", "annotated-put": "$NS/a", "annotated-apply": "$NS/a",
 	} {
-		w.is("ConfigMap "+name, ".data.k} {.metadata.ownerReferences[*].name}{.metadata.annotations.operator-sdk/primary-resource", "new "+want)
+		const owners = "{.metadata.ownerReferences[*].name}{.metadata.annotations.operator-sdk/primary-resource"
+		w.is("ConfigMap "+name, ".data.k} "+owners, "new "+want)
 	}
 	w.is("Secret sh.helm.release.v1.release.v1", ".metadata.ownerReferences[*].name", "a")
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/opwright/opwright/internal/format/passes"
 	"github.com/opwright/opwright/internal/kit/sandbox"
 	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/trigger"
@@ -172,7 +173,16 @@ func (t *trial) effects(since time.Time) []change {
 
 // reports are the changes to the resources themselves.
 func (t *trial) reports(since time.Time) []change {
-	return slices.DeleteFunc(t.observer.since(since), func(c change) bool { return !t.given[c.ref().ID()] || c.describe(true) == "" })
+	return slices.DeleteFunc(t.observer.since(since), func(c change) bool {
+		return !t.given[c.ref().ID()] || c.describe(true) == "" || c.isOnlyProgress()
+	})
+}
+
+// isOnlyProgress reports whether a change only tells `opwright why` how a long run or a wait stands.
+func (c change) isOnlyProgress() bool {
+	isOther := func(path string) bool { return !trigger.Within(path, "status."+passes.ProgressField) }
+	paths := c.paths(true)
+	return len(paths) > 0 && !slices.ContainsFunc(paths, isOther)
 }
 
 // summarize words some changes, each once. Those that name a field come first.

@@ -52,8 +52,8 @@ func (p *printer) relay(text string) {
 	case routine.MatchString(line.Msg) || line.Level == "debug":
 	case line.Msg == "Reconciler error" && p.wasPrinted(line.key(), line.Error):
 	default:
-		parts := slices.DeleteFunc([]string{line.subject(), line.Msg, line.Error, line.Problem}, func(part string) bool { return part == "" })
-		p.say("%s", strings.Join(parts, ": "))
+		parts := []string{line.subject(), line.Msg, line.Error, line.Problem}
+		p.say("%s", strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "))
 	}
 }
 

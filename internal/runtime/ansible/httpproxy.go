@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// bypassHTTPProxy returns the variables that keep Kubernetes modules from sending a run's requests, with its token, to an HTTP proxy.
+// bypassHTTPProxy returns variables that keep Kubernetes modules from sending a run's requests and token to an HTTP proxy.
 // NO_PROXY itself must stay as it is: roles copy it into their workloads, which any change would restart.
 func bypassHTTPProxy() []string {
 	const noProxy, userAgent = "K8S_AUTH_NO_PROXY", "K8S_AUTH_PROXY_HEADERS_USER_AGENT"

@@ -44,7 +44,7 @@ func (root resourceFolders) openWorkingDir(owner dependents.Owner) (string, erro
 	return dir, os.WriteFile(uidFile, []byte(owner.UID), 0o600)
 }
 
-// release removes the folder of a resource that this process does not work on, except for a working directory that is still needed.
+// release removes the folder of a resource that this process does not work on, except for a working directory still in use.
 // The resource may only have left the selector, or moved to another replica for a while.
 func (root resourceFolders) release(ctx context.Context, client *cluster.Client, ref kube.Ref) error {
 	folder := root.of(ref)

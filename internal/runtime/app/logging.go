@@ -28,7 +28,7 @@ func setUpLogging(options zap.Options) logr.Logger {
 	return log
 }
 
-// warningLogger logs the API server's warnings, less those about fields that a typed status prunes. Nothing relies on these fields.
+// warningLogger logs the API server's warnings, less those about fields that a typed status prunes, which nothing relies on.
 type warningLogger struct{}
 
 // HandleWarningHeader is called for each warning.

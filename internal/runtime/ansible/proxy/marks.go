@@ -59,7 +59,7 @@ func (w *write) markNew(object *unstructured.Unstructured) {
 	addReference(object, own)
 }
 
-// keepReferences lets a role decide by `ownerReferences`: an empty one releases the object, and any other replaces foreign owners.
+// keepReferences lets a role decide by `ownerReferences`: an empty list releases the object, and any other drops foreign owners.
 // An apply leaves alone what other managers have set, so it needs only the run's own reference.
 func (w *write) keepReferences(object, live *unstructured.Unstructured, isApply bool) {
 	_, namesOwners, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "ownerReferences")
