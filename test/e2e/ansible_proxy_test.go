@@ -110,7 +110,7 @@ func TestAnsibleExecAndLogStreams(t *testing.T) {
 - kubernetes.core.k8s_exec: {namespace: $NS, pod: a, command: greet}
   register: executed
 - kubernetes.core.k8s_log: {namespace: $NS, name: a}
-  register: logged`, report(`streams: "{{ executed.stdout }} {{ executed.rc }} {{ logged.log }}"`))
+  register: logged`, report(`streams: "{{ executed.stdout }} {{ executed.rc }} {{ logged.log }} {{ lookup('env', 'no_proxy') }}"`))
 	w.behindHTTPProxy()
 	kubelet := http.NewServeMux()
 	kubelet.HandleFunc("/containerLogs/", func(reply http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(reply, "logged") })
@@ -125,5 +125,5 @@ func TestAnsibleExecAndLogStreams(t *testing.T) {
 	  addresses: [{type: InternalIP, address: 127.0.0.1}], daemonEndpoints: {kubeletEndpoint: {Port: %d}}}}`, server.Listener.Addr().(*net.TCPAddr).Port))
 	w.create("{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeName: $NS, containers: [{name: a, image: example.com/a:1}]}}")
 	w.install("{}")
-	w.is("Web a", ".status.streams", "executed 0 logged")
+	w.is("Web a", ".status.streams", "executed 0 logged .local")
 }

@@ -101,7 +101,6 @@ func (s *shared) startWorker(ctx context.Context, entries []watches.Entry[settin
 			}
 		}
 	}
-	settings.Environment = append(settings.Environment, bypassHTTPProxy()...)
 	settings.ProjectFolders = slices.Compact(slices.Sorted(slices.Values(settings.ProjectFolders)))
 	started, err := worker.Start(ctx, settings)
 	if err != nil {

@@ -10,7 +10,7 @@ from typing import Any
 
 from opwright_worker.settings import Settings
 
-OWN_CALLBACKS = [f"opwright.runtime.{name}" for name in ("events", "hostvars", "netrc", "overrides")]
+OWN_CALLBACKS = [f"opwright.runtime.{name}" for name in ("events", "hostvars", "loopback", "netrc", "overrides")]
 OWN_COLLECTIONS = str(Path(__file__).parent.parent)
 
 
