@@ -116,6 +116,28 @@ func TestHelmPlanTakesAChartThatReachesOutsideItsNamespace(t *testing.T) {
 	w.is("Web a", ".metadata.annotations", "")
 }
 
+func TestAnsiblePlanShowsARoleItsOwnWrites(t *testing.T) {
+	w := ansibleWorld(t, greet)
+	w.install("{}").Kill()
+	w.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: old}, data: {a: a}}")
+	unchanged := w.keeps("ConfigMap old")
+	w.role(`
+- kubernetes.core.k8s: {definition: {apiVersion: v1, kind: ConfigMap, metadata: {name: new, namespace: $NS}, data: {a: made}}}
+- kubernetes.core.k8s_info: {kind: ConfigMap, name: new, namespace: $NS}
+  register: made
+- kubernetes.core.k8s: {kind: ConfigMap, name: new, namespace: $NS, definition: {data: {b: "{{ made.resources[0].data.a }} again"}}}
+- kubernetes.core.k8s: {kind: ConfigMap, name: old, namespace: $NS, state: absent}
+- kubernetes.core.k8s: {kind: ConfigMap, name: old, namespace: $NS, definition: {data: {c: anew}}}
+- kubernetes.core.k8s_info: {api_version: $GROUP/v1, kind: Web, name: b, namespace: $NS}
+  register: own
+  failed_when: own.resources[0].spec.greeting != "hi"`)
+	w.write("cr.yaml", "{apiVersion: $GROUP/v1, kind: Web, metadata: {name: b}, spec: {greeting: hi}}")
+	u := w.user("writer", mayWrite)
+	u.sees("plan -f cr.yaml", "+  a: made", "+  b: made again", "-  a: a", "+  c: anew", "1 to create, 1 to change, 0 to delete")
+	u.wroteNothing()
+	unchanged()
+}
+
 func TestAnsiblePlanForcesDryRuns(t *testing.T) {
 	w := ansibleWorld(t, greet)
 	w.install("{}").Kill()

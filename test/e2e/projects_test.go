@@ -33,8 +33,12 @@ func TestAProjectWithOnlyABundleRunsAndPlans(t *testing.T) {
 	d.shows("olm/1.10.0")
 	d.shows("Store operators/db is Ready")
 	kubeconfig := regexp.MustCompile(`KUBECONFIG=(\S+)`).FindStringSubmatch(d.Output())[1]
-	a.sees(`echo '{apiVersion: bundled.opwright.io/v1, kind: Store, metadata: {name: other}}' | opwright plan -f - --kubeconfig `+kubeconfig,
-		"create StatefulSet default/other", "made-by: TENTEN")
+	plan := func(namespace, name string) string {
+		return "opwright plan -f - -n " + namespace + " --kubeconfig " + kubeconfig +
+			" <<< '{apiVersion: bundled.opwright.io/v1, kind: Store, metadata: {name: " + name + "}}'"
+	}
+	a.sees(plan("default", "other"), "create StatefulSet default/other", "made-by: TENTEN", "The plan ends at the task")
+	a.sees(plan("operators", "db"), "no changes", "pods/exec was refused")
 
 	// Go's client runs a command over SPDY, where Ansible's took a WebSocket.
 	c, err := sandbox.Connect(kubeconfig)
@@ -46,7 +50,8 @@ func TestAProjectWithOnlyABundleRunsAndPlans(t *testing.T) {
 			Param("command", "cat").Param("container", container).Param("stdin", "true").Param("stdout", "true").URL()
 		executor, err := remotecommand.NewSPDYExecutor(c.Config, http.MethodPost, url)
 		if err == nil {
-			err = executor.StreamWithContext(t.Context(), remotecommand.StreamOptions{Stdin: strings.NewReader("x"), Stdout: &bytes.Buffer{}})
+			streams := remotecommand.StreamOptions{Stdin: strings.NewReader("x"), Stdout: &bytes.Buffer{}}
+			err = executor.StreamWithContext(t.Context(), streams)
 		}
 		if (err == nil) != isThere {
 			t.Errorf("a command in the container %s ends with %v", container, err)
@@ -63,7 +68,8 @@ func (w *world) pushBase(host string, files oci.Tree) string {
 	w.must(err)
 	w.must(crane.Push(base, host+"/base:1"))
 	// The registry stands in for a Galaxy that has nothing.
-	return "ANSIBLE_GALAXY_SERVER=http://" + host + "/none opwright image build --base " + host + "/base:1 --push --tag " + host + "/shop:1"
+	return "ANSIBLE_GALAXY_SERVER=http://" + host + "/none " +
+		"opwright image build --base " + host + "/base:1 --push --tag " + host + "/shop:1"
 }
 
 func TestAnImageHasWhatAnsibleWouldLoad(t *testing.T) {
@@ -74,12 +80,14 @@ func TestAnImageHasWhatAnsibleWouldLoad(t *testing.T) {
 		},
 	})
 	a.run(`mkdir -p ../source/plugins group_vars && touch ../source/README.md group_vars/all.yml secret.yml
-echo '{namespace: acme, name: fetched, version: 1.0.0, readme: README.md, authors: [a], dependencies: {acme.based: ">=2"}}' > ../source/galaxy.yml
+echo '{namespace: acme, name: fetched, version: 1.0.0, readme: README.md, authors: [a],
+  dependencies: {acme.based: ">=2"}}' > ../source/galaxy.yml
 echo 'collections: [{name: ../source, type: dir}, acme.tools]' > requirements.yml
 echo '[{import_playbook: playbooks/store.yml}]' > site.yml && sed -i 's,playbooks/store,site,' watches-k8s.yaml`)
 	a.run(build)
-	w.contains("the environment", strings.Join(w.unpack(host+"/shop:1").Config.Env, " "), "ANSIBLE_CONFIG=/opt/ansible/ansible.cfg",
-		"ANSIBLE_ROLES_PATH=/opt/ansible/shared:/opt/ansible/roles:", "ANSIBLE_COLLECTIONS_PATH=/opt/ansible/.ansible/collections:")
+	w.contains("the environment", strings.Join(w.unpack(host+"/shop:1").Config.Env, " "),
+		"ANSIBLE_CONFIG=/opt/ansible/ansible.cfg", "ANSIBLE_ROLES_PATH=/opt/ansible/shared:/opt/ansible/roles:",
+		"ANSIBLE_COLLECTIONS_PATH=/opt/ansible/.ansible/collections:")
 	w.equal("the project's folder", a.run("ls -A "+w.dir+"/opt/ansible | xargs"),
 		".ansible ansible.cfg group_vars playbooks plugins shared site.yml watches-k8s.yaml")
 	w.equal("the collections", a.run("(cd "+w.dir+"/opt/ansible/.ansible/collections/ansible_collections && echo */*)"),

@@ -30,15 +30,19 @@ type polls struct {
 	mu sync.Mutex
 	// firstRead has the resources that the present task has read.
 	firstRead map[kube.ID]time.Time
+	repeats   repeats
 }
 
 // notePoll takes in an answered request.
 func (r *run) notePoll(call *proxy.Call) {
+	r.polls.mu.Lock()
+	defer r.polls.mu.Unlock()
+	if r.DryRun && r.polls.repeats.isWait(call) {
+		r.cancel(errWaits)
+	}
 	if !slices.Contains(r.settings.variables.Kinds, call.GVK().GroupKind()) {
 		return
 	}
-	r.polls.mu.Lock()
-	defer r.polls.mu.Unlock()
 	var awaited []kube.ID
 	for _, object := range call.Objects {
 		id := kube.RefTo(object).ID()
@@ -63,5 +67,6 @@ func (r *run) forgetPolls() {
 	r.polls.mu.Lock()
 	defer r.polls.mu.Unlock()
 	clear(r.polls.firstRead)
+	r.polls.repeats = repeats{}
 	r.queue.Await(r.Owner.Key(), nil)
 }

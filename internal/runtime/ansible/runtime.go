@@ -44,7 +44,7 @@ func Runtime() app.Runtime {
 	f := &flags{}
 	return app.Runtime{
 		Name: "ansible-operator", Summary: "Run Ansible roles and playbooks as a Kubernetes operator",
-		Period: 10 * time.Hour, MetricsAddress: ":8443", ProbeAddress: ":6789", Flags: f.bind,
+		Period: 10 * time.Hour, MetricsAddress: ":8443", ProbeAddress: ":6789", Flags: f.bind, ReadsOwnWrites: true,
 		Load: func(path string) (app.Start, []string, error) {
 			entries, warnings, err := watches.Load(path, format(f.search))
 			return func(ctx context.Context, c app.Connection) ([]controller.Kind, func(), error) {

@@ -27,6 +27,8 @@ type Runtime struct {
 	Flags                        func(*pflag.FlagSet)
 	// Child, if set, is a hidden command that the runtime starts as a process of its own.
 	Child *cobra.Command
+	// ReadsOwnWrites says that a preview must show a pass what it would have written.
+	ReadsOwnWrites bool
 	// Load reads watches.yaml, before the cluster is contacted.
 	Load func(path string) (start Start, warnings []string, err error)
 }

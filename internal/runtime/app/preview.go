@@ -52,7 +52,7 @@ func (r Runtime) preview(ctx context.Context, start Start, request preview.Reque
 	if err != nil {
 		return nil, err
 	}
-	recorder := &dryrun.Recorder{}
+	recorder := &dryrun.Recorder{Pretends: r.ReadsOwnWrites}
 	config.Wrap(recorder.Wrap)
 	client, err := cluster.Connect(config, r.Name)
 	if err != nil {
@@ -76,7 +76,7 @@ func (r Runtime) preview(ctx context.Context, start Start, request preview.Reque
 		if i < 0 {
 			return nil, fmt.Errorf("no entry of watches.yaml is for %s in %s, with its labels", kube.RefTo(resource), resource.GetAPIVersion())
 		}
-		recorder.Reset()
+		recorder.Reset(resource)
 		plans = append(plans, controller.Preview(ctx, kinds[i], client, resource, recorder))
 	}
 	return plans, nil

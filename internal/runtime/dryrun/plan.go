@@ -31,6 +31,9 @@ func (r *Recorder) Plan(resource *unstructured.Unstructured, notes []string, fai
 	}
 	for _, e := range r.effects {
 		object := cmp.Or(e.after, e.before)
+		if object == nil {
+			continue
+		}
 		change := preview.Change{Object: kube.RefTo(object), Action: "change", Before: m.shown(e.before), After: m.shown(e.after)}
 		if e.before == nil {
 			change.Action = "create"
@@ -61,6 +64,9 @@ func (m *masker) shown(object *unstructured.Unstructured) map[string]any {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
 	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+	if len(object.GetAnnotations()) == 0 {
+		object.SetAnnotations(nil)
+	}
 	for _, key := range slices.Sorted(maps.Keys(object.Object)) {
 		object.Object[key] = m.mask(object.Object[key], kube.IsSecret(object) && (key == "data" || key == "stringData"))
 	}

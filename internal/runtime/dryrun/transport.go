@@ -24,12 +24,17 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
+	"github.com/opwright/opwright/internal/kube"
 	"github.com/opwright/opwright/internal/kube/cluster"
 	"github.com/opwright/opwright/internal/kube/redact"
 )
 
 // Recorder keeps the effects of the writes that go through its transports.
 type Recorder struct {
+	// Pretends is for a pass that builds on its own writes, as a role does. It then reads an object as it has written it,
+	// and its commands in pods seem to succeed.
+	Pretends bool
+
 	mu      sync.Mutex
 	effects []effect
 	notes   []string
@@ -37,13 +42,26 @@ type Recorder struct {
 }
 
 // effect has nil for an object that does not exist.
-type effect struct{ before, after *unstructured.Unstructured }
+type effect struct {
+	address
+	before, after *unstructured.Unstructured
+}
 
-// Reset forgets the effects so far.
-func (r *Recorder) Reset() {
+// Reset forgets the effects so far, except the write to a resource whose pass is to see it.
+func (r *Recorder) Reset(resource *unstructured.Unstructured) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.effects, r.notes = nil, nil
+	isOther := func(e effect) bool {
+		return !r.Pretends || e.after == nil || kube.RefTo(e.after).ID() != kube.RefTo(resource).ID()
+	}
+	r.effects, r.notes = slices.DeleteFunc(r.effects, isOther), nil
+	for i := range r.effects {
+		r.effects[i].after = resource.DeepCopy()
+		// By the time of a real run, the operator has written a status.
+		if resource.Object["status"] == nil {
+			r.effects[i].after.Object["status"] = map[string]any{}
+		}
+	}
 }
 
 func (r *Recorder) note(text string) {
@@ -67,10 +85,16 @@ func (t transport) RoundTrip(in *http.Request) (*http.Response, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case t.Pretends && isAnsiblesExec(in, info):
+		t.note("Each request for pods/exec was refused, because it has no dry run. Its task was told of success with no output")
+		return pretendExec(in), nil
 	case in.Header.Get("Upgrade") != "" || slices.Contains([]string{"exec", "attach", "portforward", "proxy"}, info.Subresource):
 		t.note("A request for " + info.Resource + "/" + info.Subresource + " was refused, because it has no dry run")
 		return nil, errors.New("a plan makes no request that has no dry run")
 	case in.Method == http.MethodGet || in.Method == http.MethodHead:
+		if object, wasWritten := t.pretended(info); wasWritten && info.Verb == "get" {
+			return replyWith(in, info, object)
+		}
 		if info.Resource == "secrets" && info.Verb != "watch" {
 			return t.readSecrets(in)
 		}
@@ -82,6 +106,12 @@ func (t transport) RoundTrip(in *http.Request) (*http.Response, error) {
 		if w.body, err = io.ReadAll(in.Body); err != nil {
 			return nil, err
 		}
+	}
+	if object := decode(w.body); info.Verb == "create" && info.Subresource == "" && object != nil {
+		info.Name = object.GetName()
+	}
+	if before, wasWritten := t.pretended(info); wasWritten {
+		return w.rewrite(before)
 	}
 	return w.try()
 }
@@ -230,7 +260,13 @@ func (w *write) record(before, after *unstructured.Unstructured) {
 	defer w.mu.Unlock()
 	w.addSecretsOf(before)
 	w.addSecretsOf(after)
-	if before != nil || after != nil {
-		w.effects = append(w.effects, effect{before, after})
+	e := effect{before: before, after: after}
+	if w.Subresource == "" {
+		e.address = addressOf(w.RequestInfo)
+	}
+	if i := w.indexOf(e.address); i >= 0 {
+		w.effects[i].after = after
+	} else if before != nil || after != nil {
+		w.effects = append(w.effects, e)
 	}
 }

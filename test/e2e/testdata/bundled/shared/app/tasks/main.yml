@@ -20,8 +20,7 @@
         volumeClaimTemplates:
           - metadata: {name: data}
             spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
-- when: not ansible_check_mode
-  block:
+- block:
     - kubernetes.core.k8s_info:
         kind: Pod
         namespace: "{{ ansible_operator_meta.namespace }}"
