@@ -41,7 +41,8 @@ func newPodMaker(client kubernetes.Interface, typed informers.SharedInformerFact
 	apps := typed.Apps().V1()
 	return podMaker{
 		client: client, pods: typed.Core().V1().Pods().Lister(),
-		deployments: apps.Deployments().Lister(), statefulSets: apps.StatefulSets().Lister(), daemonSets: apps.DaemonSets().Lister(),
+		deployments: apps.Deployments().Lister(), statefulSets: apps.StatefulSets().Lister(),
+		daemonSets: apps.DaemonSets().Lister(),
 	}
 }
 
@@ -96,7 +97,8 @@ func podsOf(owner metav1.Object, kind string, template *corev1.PodTemplateSpec, 
 		pods = append(pods, &corev1.Pod{Spec: *template.Spec.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
 			// No real pod of a Deployment has a name that ends like that of a StatefulSet's.
 			Namespace: owner.GetNamespace(), Name: fmt.Sprintf("%s-%s-sim%02d", owner.GetName(), hash, i),
-			Labels: maps.Clone(template.Labels), Annotations: labels.Merge(template.Annotations, labels.Set{standInAnnotation: hash}),
+			Labels:          maps.Clone(template.Labels),
+			Annotations:     labels.Merge(template.Annotations, labels.Set{standInAnnotation: hash}),
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind(kind))},
 		}})
 	}
@@ -106,7 +108,9 @@ func podsOf(owner metav1.Object, kind string, template *corev1.PodTemplateSpec, 
 // asMemberOf gives a pod its name in a StatefulSet, and the volumes of its claims. The claims themselves are not made.
 func asMemberOf(set *appsv1.StatefulSet, ordinal int, pod *corev1.Pod) *corev1.Pod {
 	pod.Name = fmt.Sprint(set.Name, "-", ordinal)
-	pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: fmt.Sprint(ordinal)})
+	pod.Labels = labels.Merge(pod.Labels, labels.Set{
+		appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: fmt.Sprint(ordinal),
+	})
 	for _, claim := range set.Spec.VolumeClaimTemplates {
 		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{

@@ -31,8 +31,12 @@ func ParseCollection(folder string, text []byte) Collection {
 	}
 	_ = yaml.Unmarshal(text, &file)
 	c := *cmp.Or(file.Info, &file.Collection)
-	c.Name, c.Folder = filepath.Base(filepath.Dir(folder))+"."+filepath.Base(folder), folder
+	c.Name, c.Folder = nameAt(folder), folder
 	return c
+}
+
+func nameAt(folder string) string {
+	return filepath.Base(filepath.Dir(folder)) + "." + filepath.Base(folder)
 }
 
 // CollectionsIn lists those in some folders of a search path, in its order.
@@ -41,7 +45,8 @@ func CollectionsIn(folders ...string) (all []Collection) {
 		paths, _ := filepath.Glob(filepath.Join(collectionsIn(expand(folder)), "*", "*"))
 		for _, path := range paths {
 			// Beside the namespaces lie folders such as kubernetes.core-6.3.0.info.
-			if info, err := os.Stat(path); err != nil || !info.IsDir() || !collectionName.MatchString(ParseCollection(path, nil).Name) {
+			info, err := os.Stat(path)
+			if err != nil || !info.IsDir() || !collectionName.MatchString(nameAt(path)) {
 				continue
 			}
 			text, err := os.ReadFile(filepath.Join(path, ManifestFile))

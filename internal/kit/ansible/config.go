@@ -102,7 +102,7 @@ func (c Config) Loads() (paths []string, err error) {
 				paths = append(paths, folder)
 			// This one often names the project or its parent. Sources tells which roles there are needed.
 			case key != "roles_path":
-				err = errors.Join(err, fmt.Errorf("%s in %s names %s: move that into a folder of the project", key, c.Path, folder))
+				err = errors.Join(err, fmt.Errorf("%s in %s names %s: move that to a subfolder", key, c.Path, folder))
 			}
 		}
 	}
@@ -146,7 +146,8 @@ func Inherited(getenv func(string) string, c Config) Search {
 // OnThisMachine is what Ansible searches here, outside the project.
 func OnThisMachine() Search {
 	home, _ := os.UserHomeDir()
-	return Inherited(os.Getenv, ReadConfig(os.Getenv(ConfigVariable), filepath.Join(home, ".ansible.cfg"), "/etc/ansible/ansible.cfg"))
+	config := ReadConfig(os.Getenv(ConfigVariable), filepath.Join(home, ".ansible.cfg"), "/etc/ansible/ansible.cfg")
+	return Inherited(os.Getenv, config)
 }
 
 // Then adds folders that are searched later.

@@ -30,6 +30,10 @@ type Requirement struct {
 }
 
 var (
+	requirementsFiles = []string{
+		"requirements.yml", "requirements.yaml", "collections/requirements.yml", "roles/requirements.yml",
+	}
+
 	collectionName = regexp.MustCompile(`^\w+\.\w+$`)
 	// This is how ansible-galaxy names a collection's archive.
 	archiveName = regexp.MustCompile(`^https?://.*/(\w+)-(\w+)-(\d[^/]*)\.tar\.gz$`)
@@ -37,7 +41,7 @@ var (
 
 // ReadRequirements finds none in a project that has no such file.
 func ReadRequirements() (all Requirements, err error) {
-	for _, file := range []string{"requirements.yml", "requirements.yaml", "collections/requirements.yml", "roles/requirements.yml"} {
+	for _, file := range requirementsFiles {
 		if !fsutil.Exists(file) {
 			continue
 		}

@@ -109,8 +109,8 @@ func (s *Sources) roleFolders(name string, in scope) []string {
 		}
 		name = parts[3]
 	} else {
-		bases = slices.Concat(below(in.playbookFolder, "roles"), s.search.Roles, below(in.role, ".."), below(in.playbookFolder, "."))
-		bases = append(bases, ".")
+		bases = slices.Concat(below(in.playbookFolder, "roles"), s.search.Roles, below(in.role, ".."))
+		bases = slices.Concat(bases, below(in.playbookFolder, "."), []string{"."})
 	}
 	return in.match(name, bases, func(info fs.FileInfo) bool { return info.IsDir() })
 }

@@ -20,7 +20,7 @@ func inProject(t *testing.T, files map[string]string) {
 
 func TestSourcesAreAllThatAPlaybookLeadsTo(t *testing.T) {
 	inProject(t, map[string]string{
-		"ansible.cfg": "[defaults]\n# roles_path = no\nroles_path: shared:/opt/ansible/more ; a comment\n[galaxy]\nroles_path = no",
+		"ansible.cfg": "[defaults]\n# roles_path = no\nroles_path: shared:/opt/ansible/more ; no\n[galaxy]\nroles_path = no",
 		"site.yml": `
 - import_playbook: plays/other.yml
 - vars_files: [[absent.yml, settings.yml]]

@@ -54,7 +54,8 @@ func readSubject(o Options, scratch string) (s *subject, err error) {
 	if s.samples, err = s.ReadSamples(o.Paths.Samples); err != nil {
 		return nil, err
 	} else if len(s.samples) == 0 {
-		return nil, fmt.Errorf("there are no samples to judge the operator by: put a resource in %s, or give --samples", localrun.Samples)
+		return nil, fmt.Errorf("there are no samples to judge the operator by: put a resource in %s, or give --samples",
+			localrun.Samples)
 	}
 	s.script, err = readScript(o.Script)
 	return s, err

@@ -37,7 +37,7 @@ KUBECONFIG and the current context are never used: only --kubeconfig leads to a 
 
 func bindManifests(flags *pflag.FlagSet, paths *[]string) {
 	flags.StringSliceVar(paths, "manifests", nil,
-		"files, folders, kustomizations or a bundle with its CRDs, RBAC and Deployment (default: config/default, or the newest bundle)")
+		"files, folders or kustomizations with its CRDs, RBAC and Deployment (default: config/default, or the newest bundle)")
 }
 
 func bindPaths(flags *pflag.FlagSet, paths *localrun.Paths) {

@@ -103,7 +103,7 @@ func planCommand() *cobra.Command {
 	where.Bind(cmd.Flags())
 	format := choose(cmd, "output", "o", "the format", "diff", "json")
 	cmd.Flags().StringSliceVarP(&o.Files, "filename", "f", nil, "the resources, or - for standard input")
-	cmd.Flags().StringVar(&o.Watches, "watches-file", "", "the operator's watches file (default: the Deployment's, or watches.yaml)")
+	cmd.Flags().StringVar(&o.Watches, "watches-file", "", "the operator's watches file (default: its Deployment's)")
 	bindManifests(cmd.Flags(), &o.Manifests)
 	_ = cmd.MarkFlagRequired("filename")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

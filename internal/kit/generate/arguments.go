@@ -46,7 +46,8 @@ func readArguments(role string) (option, error) {
 }
 
 var schemaTypes = map[string]string{
-	"": "string", "str": "string", "path": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object",
+	"": "string", "str": "string", "path": "string", "int": "integer", "float": "number", "bool": "boolean",
+	"list": "array", "dict": "object",
 }
 
 // schema has no defaults, since the role's own apply.

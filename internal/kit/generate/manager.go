@@ -26,7 +26,8 @@ var ErrNoManager = errors.New("the manifests have no Deployment for the operator
 
 // Manager finds the operator's Deployment and its container, which shares its memory.
 func Manager(all []*unstructured.Unstructured) (deployment *unstructured.Unstructured, container map[string]any, err error) {
-	deployments := slices.DeleteFunc(slices.Clone(all), func(o *unstructured.Unstructured) bool { return o.GetKind() != "Deployment" })
+	isOther := func(o *unstructured.Unstructured) bool { return o.GetKind() != "Deployment" }
+	deployments := slices.DeleteFunc(slices.Clone(all), isOther)
 	pods := make([]corev1.PodTemplateSpec, len(deployments))
 	for i, each := range deployments {
 		template, _, _ := unstructured.NestedFieldNoCopy(each.Object, "spec", "template")
@@ -48,8 +49,11 @@ func ManagerAmong(pods []corev1.PodTemplateSpec) (pod, container int) {
 	pod, container = -1, -1
 	for i, template := range pods {
 		candidate := managerOf(template)
+		if candidate < 0 {
+			continue
+		}
 		// An annotation tells only which container of its own pod matters, so pods are compared without it.
-		if candidate >= 0 && (pod < 0 || isLikelier(template.Spec.Containers[candidate], pods[pod].Spec.Containers[container], "")) {
+		if pod < 0 || isLikelier(template.Spec.Containers[candidate], pods[pod].Spec.Containers[container], "") {
 			pod, container = i, candidate
 		}
 	}

@@ -18,8 +18,10 @@ func TestManagerIsToldFromItsNeighbours(t *testing.T) {
 		"by its name":     {`spec: {containers: [{name: logs}, {name: shop-operator, image: it}]}`},
 		"by its flags":    {`spec: {containers: [{name: log-manager}, {name: shop, image: it, args: [--leader-elect]}]}`},
 		"by a variable":   {`spec: {containers: [{name: logs}, {name: shop, image: it, env: [{name: WATCH_NAMESPACE}]}]}`},
-		"annotated":       {fmt.Sprintf(annotated, "b") + `spec: {containers: [{name: a, args: [--leader-elect]}, {name: b, image: it}]}`},
-		"with no clue":    {`spec: {containers: [{name: a, image: it}, {name: b}]}`},
+		"annotated": {
+			fmt.Sprintf(annotated, "b") + `spec: {containers: [{name: a, args: [--leader-elect]}, {name: b, image: it}]}`,
+		},
+		"with no clue": {`spec: {containers: [{name: a, image: it}, {name: b}]}`},
 		"after a database": {
 			fmt.Sprintf(annotated, "db") + `spec: {containers: [{name: db}, {name: backup}]}`,
 			`spec: {containers: [{name: kube-rbac-proxy}, {name: awx-manager, image: it}]}`,

@@ -157,7 +157,8 @@ func (r *resolution) install(ctx context.Context, wanted ansible.Requirement) er
 		r.installed[wanted.String()] = installed
 	}
 	for _, c := range r.installed[wanted.String()] {
-		if slices.ContainsFunc(slices.Concat(r.own, r.chosen), func(other ansible.Collection) bool { return other.Name == c.Name }) {
+		isSame := func(other ansible.Collection) bool { return other.Name == c.Name }
+		if slices.ContainsFunc(slices.Concat(r.own, r.chosen), isSame) {
 			continue
 		}
 		if err := r.add(c); err != nil {

@@ -22,6 +22,9 @@ const (
 	targetNamespaces = "olm.targetNamespaces"
 )
 
+// A bundle in one of these is not the project's.
+var foreignFolders = []string{"vendor", "collections", "node_modules", "testdata"}
+
 // newestBundle returns the folder of the project's ClusterServiceVersion with the highest version, or nothing.
 func newestBundle() (folder string) {
 	var newest v1alpha1.ClusterServiceVersion
@@ -30,7 +33,7 @@ func newestBundle() (folder string) {
 			return err
 		}
 		name := entry.Name()
-		if entry.IsDir() && (name[0] == '.' || slices.Contains([]string{"vendor", "collections", "node_modules", "testdata"}, name)) {
+		if entry.IsDir() && (name[0] == '.' || slices.Contains(foreignFolders, name)) {
 			return fs.SkipDir
 		}
 		if !strings.HasSuffix(name, "clusterserviceversion.yaml") {
@@ -133,7 +136,8 @@ func (o *Operator) bindAsOLM() {
 				return account.GetKind() == subject["kind"] && account.GetName() == subject["name"] &&
 					cmp.Or(account.GetNamespace(), "default") == subject["namespace"]
 			}
-			if subject["kind"] == rbacv1.ServiceAccountKind && subject["name"] == o.Account && !slices.ContainsFunc(o.Manifests, isNamed) {
+			isOperators := subject["kind"] == rbacv1.ServiceAccountKind && subject["name"] == o.Account
+			if isOperators && !slices.ContainsFunc(o.Manifests, isNamed) {
 				o.Say("%s is for an account in %v, which the manifests do not make. As under OLM, the operator's own gets it",
 					kube.RefTo(binding), subject["namespace"])
 				subject["namespace"] = o.Deployment.Namespace
@@ -164,5 +168,6 @@ func watchesOnlyItsOwn(csv object) bool {
 	var modes []v1alpha1.InstallMode
 	listed, _, _ := unstructured.NestedFieldNoCopy(csv.Object, "spec", "installModes")
 	_ = objects.Convert(listed, &modes)
-	return len(modes) > 0 && !slices.Contains(modes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true})
+	all := v1alpha1.InstallMode{Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true}
+	return len(modes) > 0 && !slices.Contains(modes, all)
 }

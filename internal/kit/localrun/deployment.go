@@ -24,7 +24,8 @@ var (
 	// reference is how Kubernetes lets arguments and variables name a variable, and how that is escaped.
 	reference = regexp.MustCompile(`\$\$|\$\([\w.-]+\)`)
 	// Flags that make sense only in a pod.
-	podFlag = regexp.MustCompile(`^--?(leader-elect|enable-leader-election|metrics-|health-probe|webhook-|proxy-port|zap-encoder|shards)`)
+	podFlag = regexp.MustCompile(
+		`^--?(leader-elect|enable-leader-election|metrics-|health-probe|webhook-|proxy-port|zap-encoder|shards)`)
 )
 
 func (o *Operator) readDeployment() error {
@@ -60,7 +61,9 @@ func fieldPath(section, key string) string { return "metadata." + section + "['"
 
 // podFields has what the pod can read of itself, by the paths of the downward API.
 func (o *Operator) podFields() map[string]string {
-	fields := map[string]string{"metadata.namespace": o.pod.Namespace, "metadata.name": o.pod.Name, "spec.serviceAccountName": o.Account}
+	fields := map[string]string{
+		"metadata.namespace": o.pod.Namespace, "metadata.name": o.pod.Name, "spec.serviceAccountName": o.Account,
+	}
 	if watchesOnlyItsOwn(o.csv()) {
 		fields[fieldPath("annotations", targetNamespaces)] = o.pod.Namespace
 	}

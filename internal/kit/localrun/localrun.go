@@ -60,7 +60,8 @@ func (o *Operator) Build(ctx context.Context, p *project.Project, metrics string
 		return err
 	}
 	flags, err := o.RuntimeFlags(p.Kind())
-	o.Args = slices.Concat([]string{program, "run"}, flags, []string{"--metrics-bind-address=" + metrics, "--health-probe-bind-address=0"})
+	flags = append(flags, "--metrics-bind-address="+metrics, "--health-probe-bind-address=0")
+	o.Args = append([]string{program, "run"}, flags...)
 	return err
 }
 

@@ -33,7 +33,7 @@ func (o *Operator) Load(paths []string) error {
 		return err
 	}
 	if len(paths) == 0 {
-		return fmt.Errorf("%w: there is no %s, deploy/ or bundle, so name them with --manifests", generate.ErrNoManager, generate.Overlay)
+		return fmt.Errorf("%w: there is no %s, deploy/ or bundle, so give --manifests", generate.ErrNoManager, generate.Overlay)
 	}
 	return o.readDeployment()
 }

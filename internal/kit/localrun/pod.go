@@ -50,13 +50,14 @@ func (o *Operator) AsDeployed(ctx context.Context, c *cluster.Client, resourceNa
 	if o.Account == "default" {
 		options.LabelSelector = labels.Set(o.pod.Labels).String()
 	}
+	isOperator := func(each corev1.Container) bool { return each.Name == o.container.Name }
 	for _, namespace := range []string{resourceNamespace, metav1.NamespaceAll} {
 		list, err := c.Core.Pods(namespace).List(ctx, options)
 		if err != nil {
 			continue
 		}
 		for _, pod := range list.Items {
-			if slices.ContainsFunc(pod.Spec.Containers, func(each corev1.Container) bool { return each.Name == o.container.Name }) {
+			if slices.ContainsFunc(pod.Spec.Containers, isOperator) {
 				o.pod.ObjectMeta = pod.ObjectMeta
 				o.takeSettings()
 				return

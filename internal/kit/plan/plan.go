@@ -75,14 +75,17 @@ func Make(ctx context.Context, o Options) (plans Plans, err error) {
 }
 
 // The Deployment's flags that change what a pass writes. The others are for a running operator.
-var contentFlag = regexp.MustCompile(`^--(watches-file|proxy-port|inject-owner-ref|ansible-(args|roles-path|collections-path))(=|$)`)
+var contentFlag = regexp.MustCompile(
+	`^--(watches-file|proxy-port|inject-owner-ref|ansible-(args|roles-path|collections-path))(=|$)`)
 
 func contentFlags(all []string) (flags []string) {
-	for i, arg := range all {
-		isValue := i > 0 && contentFlag.MatchString(all[i-1]) && !strings.Contains(all[i-1], "=") && all[i-1] != "--inject-owner-ref"
-		if isValue || contentFlag.MatchString(arg) {
+	isValue := false
+	for _, arg := range all {
+		isFlag := contentFlag.MatchString(arg)
+		if isFlag || isValue {
 			flags = append(flags, arg)
 		}
+		isValue = isFlag && !strings.Contains(arg, "=") && arg != "--inject-owner-ref"
 	}
 	return flags
 }

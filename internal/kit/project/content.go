@@ -43,7 +43,8 @@ func WatchesIn(file string) ([]watches.Entry[Content], error) {
 		return watches.Keys{
 			"chart": watches.Into(&c.Chart), "role": watches.Into(&c.Role), "playbook": watches.Into(&c.Playbook),
 			"finalizer": func(v watches.Value) error {
-				return v.Fields(watches.Keys{"role": watches.Into(&c.Finalizer.Role), "playbook": watches.Into(&c.Finalizer.Playbook)})
+				own := &c.Finalizer
+				return v.Fields(watches.Keys{"role": watches.Into(&own.Role), "playbook": watches.Into(&own.Playbook)})
 			},
 			"reach": c.Reach.Read,
 		}

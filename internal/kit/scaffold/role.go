@@ -63,7 +63,7 @@ func (r *roleSource) copyTo(folder string, force bool) error {
 	for name, tree := range r.others {
 		target := filepath.Join(ansible.RolesFolder, name)
 		if target == folder && name != filepath.Base(r.from) {
-			return fmt.Errorf("--role %s needs another role that is called %s, as it would be itself: give another --kind", r.from, name)
+			return fmt.Errorf("--role %s needs a role called %s, which would be its own name: give another --kind", r.from, name)
 		} else if target == folder || fsutil.Exists(target) {
 			continue
 		}

@@ -62,7 +62,8 @@ func linkAnsibleFolders(stage string) error {
 	search := ansible.ReadConfig(ansible.ConfigFile).Search()
 	for _, path := range slices.Concat(search.Roles, search.Collections, []string{ansible.ConfigFile}) {
 		top, _, _ := strings.Cut(path, string(filepath.Separator))
-		if !filepath.IsLocal(path) || !fsutil.Exists(top) || slices.Contains(staged, top) || fsutil.Exists(filepath.Join(stage, top)) {
+		isThere := slices.Contains(staged, top) || fsutil.Exists(filepath.Join(stage, top))
+		if isThere || !filepath.IsLocal(path) || !fsutil.Exists(top) {
 			continue
 		}
 		original, _ := filepath.Abs(top)
