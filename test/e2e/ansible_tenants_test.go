@@ -105,8 +105,9 @@ func TestAnsibleSpecReplacesOnlyVariablesThatAreOffered(t *testing.T) {
 - {include_tasks: each.yml, loop: [own], loop_control: {loop_var: each}}`)
 		w.ownGroup()
 		w.write("roles/web/tasks/each.yml", report(`seen: "{{ target }} {{ fact }} {{ result.msg }} {{ included }} {{ each }} {{ played }},
-  {{ declared_key }} {{ offered }} {{ defaulted }} {{ fallback }} {{ free | default('') }}"`))
-		w.write("roles/web/vars/main.yml", `{target: "{{ ansible_operator_meta.namespace }}", declared_key: own}`)
+  {{ declared_key }} {{ offered }} {{ defaulted }} {{ fallback }} {{ free | default('') }} {{ documented }}"`))
+		w.write("roles/web/vars/main.yml", `{target: "{{ ansible_operator_meta.namespace }}", declared_key: own, documented: own}`)
+		w.write("roles/web/README.md", "Set it:\n```\ndocumented: x\n```\nIt gives:\n```\nstatus:\n  target: x\n```")
 		w.write("roles/web/vars/more.yml", "included: own")
 		w.write("roles/web/defaults/main.yml", "offered: own")
 		w.write("play.yml", "[{hosts: localhost, vars: {played: own}, roles: [web]}]")
@@ -114,8 +115,9 @@ func TestAnsibleSpecReplacesOnlyVariablesThatAreOffered(t *testing.T) {
 		  spec: {type: object, x-kubernetes-preserve-unknown-fields: true, properties: {declaredKey: {type: string}}}}}`, 1))
 		const entry = "- {group: $GROUP, version: v1, kind: Web, playbook: play.yml, specOverrides: %t}"
 		w.write("watches.yaml", fmt.Sprintf(entry, false))
-		o := w.install("{declaredKey: hers, offered: hers, defaulted: hers, fallback: hers, free: hers, environment: hers}")
-		w.is("Web a", ".status.seen", "$NS own own own own own, hers hers hers hers hers")
+		o := w.install("{declaredKey: hers, offered: hers, defaulted: hers, fallback: hers, free: hers, environment: hers," +
+			" documented: hers}")
+		w.is("Web a", ".status.seen", "$NS own own own own own, hers hers hers hers hers hers")
 		for _, key := range []string{"played", "fact", "result", "included", "each", "target"} {
 			w.delete("Web a")
 			w.web("a", "{"+key+`: kube-system, suffix: "{{ fact }}"}`)
@@ -131,7 +133,7 @@ func TestAnsibleSpecReplacesOnlyVariablesThatAreOffered(t *testing.T) {
 		o.Kill()
 		w.write("watches.yaml", fmt.Sprintf(entry, true))
 		w.start()
-		w.becomes("Web a", ".status.seen", "kube-system own own own own own, own own OWN own again")
+		w.becomes("Web a", ".status.seen", "kube-system own own own own own, own own OWN own again own")
 	})
 }
 

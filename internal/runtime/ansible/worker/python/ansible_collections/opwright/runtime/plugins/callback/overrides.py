@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +42,11 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def v2_playbook_on_play_start(self, play: Any) -> None:
         self.play = play
         for role in play.get_roles():
-            self.names -= role.get_default_vars().keys()
+            self.names -= role.get_default_vars().keys() | documented(role._role_path)
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
         if self.names and task._role:
-            self.names -= task._role.get_default_vars(dep_chain=task.get_dep_chain()).keys()
+            self.names -= task._role.get_default_vars(dep_chain=task.get_dep_chain()).keys() | documented(task._role._role_path)
         if not self.names:
             return
         for name, value in sorted(self.hidden_values(host, task).items()):
@@ -76,6 +77,16 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             (self.folder / OVERRIDE_FILE).write_text(name)
         finally:
             raise SystemExit(1)
+
+
+def documented(role_folder: str) -> set[str]:
+    """Returns the settings that a role's README shows with a value at the start of a line, which offers them."""
+    try:
+        text = Path(role_folder, "README.md").read_text(errors="replace")
+    except OSError:
+        return set()
+    # An example of a whole resource has its kind there too.
+    return set(re.findall(r"(?m)^(\w+): +\S", text)) - {"kind"}
 
 
 def reads(value: Any, name: str) -> bool:
