@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -53,6 +54,16 @@ func asksFor(r *http.Request, option string) bool {
 	return asks
 }
 
+// Programs print nothing here, and a pipeline that counts their lines gives 0.
+var counts = regexp.MustCompile(`\|\s*wc -[lcw]\s*$`)
+
+func outputOf(r *http.Request) string {
+	if counts.MatchString(strings.Join(r.URL.Query()["command"], " ")) {
+		return "0\n"
+	}
+	return ""
+}
+
 func discard(input io.Reader) {
 	ended := make(chan struct{})
 	go func() {
@@ -80,6 +91,9 @@ func execOverWebSocket(w http.ResponseWriter, r *http.Request) {
 	defer connection.Close()
 	if asksFor(r, "stdin") {
 		discard(channels[remotecommand.StreamStdIn])
+	}
+	if output := outputOf(r); output != "" {
+		_, _ = io.WriteString(channels[remotecommand.StreamStdOut], output)
 	}
 	_, _ = io.WriteString(channels[remotecommand.StreamErr], success)
 }
@@ -118,6 +132,9 @@ func execOverSPDY(w http.ResponseWriter, r *http.Request) {
 	}
 	if input := streams[corev1.StreamTypeStdin]; input != nil {
 		discard(input)
+	}
+	if output := streams[corev1.StreamTypeStdout]; output != nil {
+		_, _ = io.WriteString(output, outputOf(r))
 	}
 	if status := streams[corev1.StreamTypeError]; status != nil {
 		_, _ = io.WriteString(status, success)

@@ -35,6 +35,8 @@ func (t *trial) converges(ctx context.Context) (Result, error) {
 	if err := t.applySamples(ctx); err != nil {
 		return Result{}, err
 	}
+	// Discovery lists a new kind a moment after it is established, so the observer may have missed that of a sample.
+	t.observer.cover(ctx)
 	var obstacle string
 	var stuckSince time.Time
 	t.within(ctx, t.Timeout, func() bool {
@@ -46,6 +48,10 @@ func (t *trial) converges(ctx context.Context) (Result, error) {
 		return obstacle == "" || time.Since(stuckSince) > 2*leastPatience
 	})
 	took := time.Since(t.applied)
+	// A CRD with a typed status may drop a condition's message.
+	if logged := t.lastLoggedError(); strings.HasSuffix(obstacle, "=True Failed") && logged != "" {
+		obstacle += ". The operator's last error was: " + logged
+	}
 	if crash := t.crash(); crash != "" {
 		return failed("%s", crash), nil
 	} else if unservedKind.MatchString(obstacle) {

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -79,6 +80,17 @@ func (t *trial) crash() string {
 	}
 	return fmt.Sprintf("the operator has exited (%v). Mend what it printed, and check again:\n%.2000s",
 		cmp.Or(t.running.Stop(), errors.New("exit status 0")), strings.Join(lines[max(0, len(lines)-shown):], "\n"))
+}
+
+// lastLoggedError reads controller-runtime's log in JSON.
+func (t *trial) lastLoggedError() (message string) {
+	for text := range strings.Lines(t.running.Output()) {
+		var line struct{ Msg, Error string }
+		if json.Unmarshal([]byte(text), &line) == nil && line.Msg == "Reconciler error" {
+			message = line.Error
+		}
+	}
+	return message
 }
 
 // requests are the operator's since some time, less those that only keep a lease.

@@ -20,6 +20,7 @@ var (
 	// A variable, with at most filters that do no more than to print it.
 	jinjaVariable = regexp.MustCompile(
 		`^["']?\{\{-?\s*([\w.]+)\s*(?:\|\s*(?:to_(?:nice_)?(?:json|yaml)|indent|trim|default\((?:\[\]|""|'')\))(?:\([^)]*\))?\s*)*-?\}\}`)
+	computedRoleKind = regexp.MustCompile(`(?m)^(apiVersion: rbac\.authorization\.k8s\.io/v1\s+kind: )["']?\{\{.*\}\}["']?(\r?)$`)
 	resourceIdentity = regexp.MustCompile(`\bansible_operator_meta\b`)
 	// The names that a role sets while it runs: facts, results and the variables of loops.
 	jinjaDefinition = regexp.MustCompile(`(?m)^[ -]*(\w+):|\b(?:register:|loop_var:|for|set) +(\w+)(?:, *(\w+))?`)
@@ -30,6 +31,8 @@ var (
 func grantsOfRoles(roles []string, files map[string]string) *grants {
 	found, variables := newGrants(), newRoleVariables(roles, files)
 	for path, text := range files {
+		// Whether this becomes a Role or a ClusterRole, the operator needs its rules.
+		text = computedRoleKind.ReplaceAllString(text, "${1}ClusterRole$2")
 		found.addSource(text)
 		if namesRole.MatchString(text) {
 			found.addOutput(path, jinjaExpression.ReplaceAllStringFunc(jinjaStatement.ReplaceAllString(text, ""), variables.expand))

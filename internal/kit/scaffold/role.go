@@ -48,11 +48,22 @@ func (r *roleSource) fetch() (err error) {
 	sources := ansible.NewSources(ansible.Search{Roles: []string{filepath.Dir(from)}})
 	sources.AddRole(filepath.Base(from))
 	r.others = map[string]fsutil.Tree{}
-	for folder := range sources.Included {
-		if name, isBeside := strings.CutPrefix(folder, filepath.Dir(from)+string(filepath.Separator)); isBeside {
-			if r.others[name], err = fsutil.Read(folder, "."); err != nil {
-				return err
-			}
+	parent := filepath.Dir(from) + string(filepath.Separator)
+	needed := sources.Included.Clone()
+	// A role may also reach into another by a path, as in ../common/templates/labels.j2.
+	for file := range sources.Files {
+		name, _, _ := strings.Cut(strings.TrimPrefix(file, parent), string(filepath.Separator))
+		if folder := parent + name; !sources.Roles.Has(folder) && fsutil.Exists(filepath.Join(folder, "tasks")) && name != "" {
+			needed.Insert(folder)
+		}
+	}
+	for folder := range needed {
+		name, isBeside := strings.CutPrefix(folder, parent)
+		if !isBeside {
+			continue
+		}
+		if r.others[name], err = fsutil.Read(folder, "."); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -93,12 +94,20 @@ func isAnsiblesExec(in *http.Request, info *request.RequestInfo) bool {
 	return info.Subresource == "exec" && strings.Contains(protocols, remotecommand.StreamProtocolV4Name)
 }
 
+// A pipeline that counts the lines of no output gives 0, as on the sandbox.
+var counts = regexp.MustCompile(`\|\s*wc -[lcw]\s*$`)
+
 // pretendExec answers as a pod would whose command printed nothing and succeeded. Nothing is sent to the cluster.
 func pretendExec(in *http.Request) *http.Response {
-	// RFC 6455 has this constant and these two frames: a binary one, here for the channel of the status, and the closing one.
+	// RFC 6455 has this constant and the frames: binary ones, whose first byte is here a channel, and the closing one.
 	accept := sha1.Sum([]byte(in.Header.Get("Sec-WebSocket-Key") + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
-	const status = `{"metadata":{},"status":"Success"}`
-	frames := slices.Concat([]byte{0x82, byte(1 + len(status)), remotecommand.StreamErr}, []byte(status), []byte{0x88, 0})
+	frame := func(channel byte, text string) []byte {
+		return append([]byte{0x82, byte(1 + len(text)), channel}, text...)
+	}
+	frames := append(frame(remotecommand.StreamErr, `{"metadata":{},"status":"Success"}`), 0x88, 0)
+	if counts.MatchString(strings.Join(in.URL.Query()["command"], " ")) {
+		frames = append(frame(remotecommand.StreamStdOut, "0\n"), frames...)
+	}
 	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
 	header.Set("Sec-WebSocket-Accept", base64.StdEncoding.EncodeToString(accept[:]))
 	header.Set("Sec-WebSocket-Protocol", remotecommand.StreamProtocolV4Name)

@@ -32,6 +32,6 @@
     - kubernetes.core.k8s_exec:
         namespace: "{{ ansible_operator_meta.namespace }}"
         pod: "{{ ansible_operator_meta.name }}-0"
-        command: migrate
+        command: sh -c "pending-migrations | wc -l"
       register: migration
-      failed_when: migration.rc != 0
+      failed_when: migration.rc != 0 or migration.stdout | trim != "0"
