@@ -128,10 +128,10 @@ func TestAnsibleSlowRunsDoNotHoldUpAnotherNamespace(t *testing.T) {
 	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-other}}")
 	w.env = append(w.env, "GOMAXPROCS=1", w.expand("WATCH_NAMESPACE=$NS,$NS-other"))
 	o := w.start()
-	for _, name := range []string{"a", "b", "c"} {
-		w.web(name, "{hang: true}")
-	}
+	w.web("a", "{hang: true}")
 	w.hung("a")
+	w.web("b", "{hang: true}")
+	w.web("c", "{hang: true}")
 	w.web("quick", "{}", "namespace: $NS-other")
 	w.reports("Web $NS-other/quick", "Ready=True")
 	w.equal("resources in the queue", o.metric("workqueue_depth"), 2)

@@ -16,6 +16,7 @@ import (
 	"github.com/opwright/opwright/internal/kit/project"
 	"github.com/opwright/opwright/internal/kit/sandbox"
 	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/status"
 )
 
 const poll = 100 * time.Millisecond
@@ -47,7 +48,7 @@ type session struct {
 // Run goes on until ctx ends, and then removes all that it made.
 func Run(ctx context.Context, p *project.Project, o Options) (err error) {
 	s := &session{project: p, paths: o.Paths, printer: &printer{out: o.Out, verbose: o.Verbose}}
-	s.objects, s.samples = &objects{session: s}, &samples{shown: map[kube.Ref]string{}}
+	s.objects, s.samples = &objects{session: s}, &samples{shown: map[kube.Ref]status.Condition{}}
 	if s.scratch, err = os.MkdirTemp("", "opwright-dev-"); err != nil {
 		return err
 	}

@@ -53,6 +53,9 @@ func (p *printer) relay(text string) {
 	case line.Msg == "Reconciler error" && p.wasPrinted(line.key(), line.Error):
 	default:
 		parts := []string{line.subject(), line.Msg, line.Error, line.Problem}
+		if line.Msg == "Reconciler error" {
+			p.remember(line.key(), line.Error)
+		}
 		p.say("%s", strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "))
 	}
 }

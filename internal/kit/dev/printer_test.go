@@ -3,6 +3,9 @@ package dev
 import (
 	"strings"
 	"testing"
+
+	"github.com/opwright/opwright/internal/kube"
+	"github.com/opwright/opwright/internal/kube/status"
 )
 
 func TestAFailureIsPrintedOnceUntilItsResourceRecovers(t *testing.T) {
@@ -11,6 +14,7 @@ func TestAFailureIsPrintedOnceUntilItsResourceRecovers(t *testing.T) {
 Web shop/a |   failed: [localhost] task "Wait" at main.yml:2: never came
 Web shop/a | second line
 `
+		message = "task \"Wait\" at main.yml:2: never came\nsecond line"
 		failure = `"task \"Wait\" at main.yml:2: never came\nsecond line"`
 		pass    = `{"msg":"Pass","kind":"Web","namespace":"shop","name":"a","result":`
 		failed  = pass + `"failed","changes":[` + failure + "]}\n"
@@ -33,6 +37,7 @@ Web shop/a | second line
 		for line := range strings.Lines(c.log) {
 			p.relay(strings.TrimSpace(line))
 		}
+		p.sayReadiness(kube.Ref{Kind: "Web", Namespace: "shop", Name: "a"}, status.False("Ready", "Failed", message))
 		if text := out.String(); strings.Count(text, "never came") != c.want || strings.Count(text, "second line") != c.want {
 			t.Errorf("%s: want the failure %d times:\n%s", name, c.want, text)
 		}

@@ -16,7 +16,7 @@ import (
 // samples are the resources that the session shows.
 type samples struct {
 	refs  []kube.Ref
-	shown map[kube.Ref]string
+	shown map[kube.Ref]status.Condition
 	turn  int
 }
 
@@ -54,12 +54,23 @@ func (s *session) showSamples(ctx context.Context) {
 	if condition.Type == "" {
 		condition = status.Find(sample, "Available")
 	}
-	state := "is " + condition.Type
-	if condition.Status != metav1.ConditionTrue {
-		state = strings.TrimSuffix("is not "+condition.Type+": "+condition.Message, ": ")
+	if condition.Type != "" && condition != all.shown[ref] {
+		all.shown[ref] = condition
+		s.sayReadiness(ref, condition)
 	}
-	if condition.Type != "" && state != all.shown[ref] {
-		all.shown[ref] = state
-		s.say("%s %s", ref, state)
+}
+
+// sayReadiness leaves out a message that the operator's log has shown already.
+func (p *printer) sayReadiness(ref kube.Ref, condition status.Condition) {
+	key := strings.TrimPrefix(ref.Key().String(), "/")
+	switch {
+	case condition.Status == metav1.ConditionTrue:
+		delete(p.failures, key)
+		p.say("%s is %s", ref, condition.Type)
+	case condition.Message == "" || p.wasPrinted(key, condition.Message):
+		p.say("%s is not %s", ref, condition.Type)
+	default:
+		p.remember(key, condition.Message)
+		p.say("%s is not %s: %s", ref, condition.Type, condition.Message)
 	}
 }
