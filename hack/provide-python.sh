@@ -6,10 +6,13 @@ name=$1
 prefix=$PWD/.tools/$name
 collections=$PWD/.tools/collections/ansible_collections/kubernetes
 
-# The ansible package is there for its kubernetes.core.
+# The ansible package is there for its kubernetes.core. The others each have another Kubernetes client, so that several are tested.
 case $name in
 ansible-2.20) conda="ansible=13.4.0 python-kubernetes=35 jsonpatch" pip="ansible==13.4.0 kubernetes==35.* jsonpatch" ;;
+ansible-2.19) conda="ansible-core=2.19.3 python-kubernetes=33.1.0 jsonpatch" pip="ansible-core==2.19.3 kubernetes==33.1.0 jsonpatch" ;;
 ansible-2.17) conda="ansible-core=2.17.6 python-kubernetes=35 jsonpatch" pip="ansible-core==2.17.6 kubernetes==35.* jsonpatch" ;;
+ansible-2.16) conda="ansible-core=2.16.3 python-kubernetes=29 jsonpatch" pip="ansible-core==2.16.3 kubernetes==29.* jsonpatch" ;;
+ansible-2.15) conda="ansible-core=2.15.2 python-kubernetes=34.1.0 jsonpatch" pip="ansible-core==2.15.2 kubernetes==34.1.0 jsonpatch" ;;
 linters) conda="ruff mypy" pip="ruff mypy" ;;
 *) echo "no environment is called $name" >&2 && exit 2 ;;
 esac

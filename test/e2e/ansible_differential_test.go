@@ -17,11 +17,15 @@ import (
 )
 
 var (
-	// Fields that differ between any two runs, whoever makes them.
-	incidental = strings.Fields(`start end delta stop duration atime mtime ctime inode version uid resourceVersion creationTimestamp time
-		ansible_job_id results_file attempts _original_basename exception module_stderr deprecations`)
-	incidentalText = regexp.MustCompile(`/tmp/[^"' ]*/ansible-operator/[^"' ]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-f]+|` +
-		`Paused for [\d.]+|'([Dd]ate|Audit-Id)': '[^']*'|<frame at[^"]*`)
+	differential = filepath.Join(root, "test/e2e/testdata/differential")
+
+	// Fields that differ between any two runs, whoever makes them. From ansible_date_time on they are facts.
+	incidental = strings.Fields(`start end delta stop duration atime mtime ctime inode version uid resourceVersion
+		creationTimestamp time ansible_job_id results_file attempts _original_basename exception module_stderr deprecations
+		ansible_date_time ansible_uptime_seconds ansible_loadavg ansible_memfree_mb ansible_memory_mb ansible_swapfree_mb
+		size_available block_available block_used inode_available inode_used OPWRIGHT_TOKEN OPWRIGHT_METRICS_URL`)
+	incidentalText = regexp.MustCompile(`/tmp/[^"' ]*/ansible-operator/[^"' ]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|` +
+		`0x[0-9a-f]+|Paused for [\d.]+|'([Dd]ate|Audit-Id)': '[^']*'|<frame at[^"]*|127\.0\.0\.1:\d+`)
 )
 
 func withoutIncidental(value any) any {
@@ -31,27 +35,46 @@ func withoutIncidental(value any) any {
 			withoutIncidental(item)
 		}
 	case map[string]any:
-		for key, item := range value {
-			gathered := key == "ansible_facts" && strings.Contains(fmt.Sprint(item), "ansible_date_time")
-			if withoutIncidental(item); gathered || slices.Contains(incidental, key) {
-				delete(value, key)
-			}
+		for _, key := range incidental {
+			delete(value, key)
+		}
+		for _, item := range value {
+			withoutIncidental(item)
+		}
+		// Threads gather the first of these facts, and the second is a set. Neither has an order.
+		for _, key := range []string{"ansible_mounts", "ansible_interfaces"} {
+			items, _ := value[key].([]any)
+			slices.SortFunc(items, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 		}
 	}
 	return value
 }
 
-// play runs the playbook once for a new resource. It returns each task's result and then the objects that are there.
-func (w *world) play(spec string) (lines []string) {
+// differentialWorld watches Web with a playbook, whose results are recorded.
+func differentialWorld(t *testing.T, version string) *world {
+	w := ansibleWorldOn(t, version)
+	w.env = append(w.env, "RECORD="+w.path("record"), "ANSIBLE_CALLBACKS_ENABLED=opwright.testing.record",
+		"ANSIBLE_COLLECTIONS_PATH="+filepath.Join(root, ".tools/collections")+":"+filepath.Join(differential, "installed"),
+		"ANSIBLE_ROLES_PATH="+filepath.Join(differential, "roles"), "ANSIBLE_GATHERING=implicit", "PYTHONDONTWRITEBYTECODE=1")
+	return w
+}
+
+func (w *world) watchPlaybook(path, otherServer string) {
+	const entry = "- {group: $GROUP, version: v1, kind: Web, playbook: %q, vars: {dir: %q, group: $GROUP, other_server: %q}}"
+	w.write("watches.yaml", fmt.Sprintf(entry, path, w.path("work"), otherServer))
+}
+
+// play runs the playbook once for a new resource. It returns each task's result, host by host, and then the objects.
+func (w *world) play() (lines []string) {
 	w.Helper()
 	w.write("record", "")
 	w.must(os.RemoveAll(w.path("work")))
 	w.write("work/.keep", "")
-	w.web("a", spec)
+	w.web("a", `{settings: {port: 80, text: "it's {{ text }} \\ \"é\"", ratio: 0.5, none: [], flag: true}}`)
 	// Plain Ansible starts a Python for every task.
-	w.must(sandbox.Until(w.Context(), 5*patience, func() (bool, error) { return w.condition("Web a", "Ready").Type != "", nil }))
+	w.must(sandbox.Until(w.Context(), 10*patience, func() (bool, error) { return w.condition("Web a", "Ready").Type != "", nil }))
 	w.reports("Web a", "Ready=True")
-	var values []any
+	var values []map[string]any
 	for line := range strings.Lines(w.read("record")) {
 		var entry map[string]any
 		w.must(json.Unmarshal([]byte(line), &entry))
@@ -60,6 +83,9 @@ func (w *world) play(spec string) (lines []string) {
 			values = append(values, entry)
 		}
 	}
+	slices.SortStableFunc(values, func(a, b map[string]any) int {
+		return strings.Compare(fmt.Sprint(a["host"]), fmt.Sprint(b["host"]))
+	})
 	for _, object := range w.list("ConfigMap", "") {
 		values = append(values, object.Object)
 	}
@@ -73,36 +99,56 @@ func (w *world) play(spec string) (lines []string) {
 	return lines
 }
 
+// playCold plays with ansible-playbook itself.
+func (w *world) playCold(leastResults int) []string {
+	w.Helper()
+	plain := w.start("--warm-worker=false")
+	results := w.play()
+	w.must(plain.Stop())
+	if len(results) < leastResults {
+		w.Fatalf("plain Ansible recorded only %d results", len(results))
+	}
+	return results
+}
+
+// startWarm starts an operator that takes every shortcut.
+func (w *world) startWarm() *operator {
+	w.Helper()
+	o := w.startAndWait()
+	w.contains("the log", o.Output(), `"warm":true`)
+	if o.metric("opwright_ansible_hook_mismatch") > 0 {
+		w.Fatalf("this release has no digests, so its shortcuts would not be tested: run `make digests`\n%s", o.Output())
+	}
+	return o
+}
+
+func (w *world) agrees(run string, got, want []string) {
+	w.Helper()
+	w.equal("the number of results in the "+run+" run", len(got), len(want))
+	for i := range min(len(got), len(want)) {
+		if got[i] != want[i] {
+			w.Errorf("the %s warm run gives\n%s\nand plain Ansible\n%s", run, got[i], want[i])
+			if len(got) != len(want) {
+				return
+			}
+		}
+	}
+}
+
 func TestAnsibleWarmWorkerEqualsPlainAnsible(t *testing.T) {
-	folder := filepath.Join(root, "test/e2e/testdata/differential")
 	onEachAnsible(t, func(t *testing.T, version string) {
 		t.Parallel()
-		for playbook, tasks := range map[string]int{"control.yml": 48, "host.yml": 38, "kubernetes.yml": 22, "stateful/state.yml": 10} {
+		for playbook, tasks := range map[string]int{"control.yml": 48, "host.yml": 38, "kubernetes.yml": 22, "state.yml": 30} {
 			t.Run(playbook, func(t *testing.T) {
-				w := ansibleWorldOn(t, version)
+				w := differentialWorld(t, version)
 				other, credentials := otherServer(w)
-				w.write("watches.yaml", fmt.Sprintf("- {group: $GROUP, version: v1, kind: Web, playbook: %q, vars: {dir: %q, group: $GROUP, other_server: %q}}",
-					filepath.Join(folder, playbook), w.path("work"), other))
-				w.env = append(w.env, "RECORD="+w.path("record"), "ANSIBLE_CALLBACK_PLUGINS="+folder+"/callback_plugins", "ANSIBLE_GATHERING=implicit",
-					"PYTHONDONTWRITEBYTECODE=1")
-				const spec = `{settings: {port: 80, text: "it's {{ text }} \\ \"é\"", ratio: 0.5, none: [], flag: true}}`
-				plain := w.start("--warm-worker=false")
-				want, sent := w.play(spec), credentials()
-				w.must(plain.Stop())
-				if len(want) < tasks {
-					t.Fatalf("plain Ansible recorded only %d results", len(want))
-				}
-				w.contains("the log", w.startAndWait().Output(), `"warm":true`)
+				w.watchPlaybook(filepath.Join(differential, playbook), other)
+				want, sent := w.playCold(tasks), credentials()
+				w.startWarm()
 				// The second run has what the first left in the caches.
 				for _, run := range []string{"first", "second"} {
-					got := w.play(spec)
-					w.equal("the number of results in the "+run+" run", len(got), len(want))
+					w.agrees(run, w.play(), want)
 					w.equal("the credentials that the other server got", credentials(), sent)
-					for i := range min(len(got), len(want)) {
-						if got[i] != want[i] {
-							t.Errorf("the %s warm run gives\n%s\nand plain Ansible\n%s", run, got[i], want[i])
-						}
-					}
 				}
 			})
 		}
@@ -152,9 +198,9 @@ func TestAnsibleRunsShareNothing(t *testing.T) {
 import ansible.utils.vars
 def cache():
     frame = sys._getframe()
-    while "lessons" not in getattr(frame.f_locals.get("self"), "__dict__", {}):
+    while "shortcuts" not in getattr(frame.f_locals.get("self"), "__dict__", {}):
         frame = frame.f_back
-    return frame.f_locals["self"].lessons.cache
+    return frame.f_locals["self"].shortcuts["caches"].cache
 class FilterModule:
     def filters(self):
         return {"parent_cache": lambda _: [key[0] for key in cache()], "task_ids": lambda _: ansible.utils.vars.random_int}
@@ -182,9 +228,11 @@ class FilterModule:
 
 func TestAnsibleEachShortcutCanBeTurnedOff(t *testing.T) {
 	w := ansibleWorld(t, "- command: 'true'", greet)
-	w.refuses([]string{"modules, tempdirs"}, "--warm-worker-skip=all")
+	w.refuses([]string{"preload, modules"}, "--warm-worker-skip=all")
 	w.web("a", "{}")
-	for _, skip := range []string{"modules", "imports,tempdirs,tasks", "caches,copies,waits,discovery,plugins,keywords,facts,machine"} {
+	// A Deployment may still name these shortcuts, which are gone.
+	const former = "waits,discovery,keywords,facts,machine"
+	for _, skip := range []string{"modules", "imports,preload,tasks", "calls,tempdirs,caches,copies,plugins," + former} {
 		o := w.start("--warm-worker-skip=" + skip)
 		o.ran(1, "the start")
 		w.ready("a")
@@ -229,6 +277,6 @@ func TestAnsibleSetupSeesAChangedNetwork(t *testing.T) {
 		w.install("{greeting: second}")
 		w.is("Web a", ".status.before}, {.status.after", "first, second")
 		w.change("a", "{greeting: third}")
-		w.is("Web a", ".status.after", "third")
+		w.is("Web a", ".status.before}, {.status.after", "second, third")
 	})
 }

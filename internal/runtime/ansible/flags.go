@@ -62,7 +62,7 @@ func (f *flags) complete() (err error) {
 		return fmt.Errorf("--ansible-args has an open quote or escape: %w", err)
 	}
 	for _, name := range f.skip {
-		if !slices.Contains(worker.Shortcuts, name) {
+		if !slices.Contains(worker.Shortcuts, name) && !slices.Contains(worker.FormerShortcuts, name) {
 			return fmt.Errorf("--warm-worker-skip has %q: choose from %s", name, strings.Join(worker.Shortcuts, ", "))
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/opwright/opwright/internal/runtime/ansible/worker"
 )
 
 const maxUserMetrics = 1000
@@ -26,7 +28,20 @@ var (
 		Name: "ansible_operator_reconciles", Help: "How long runs took, in seconds.",
 		Buckets: slices.Concat(prometheus.DefBuckets, []float64{30, 60, 300, 1800}),
 	}, []string{"GVK"})
+	hookMismatches = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "opwright_ansible_hook_mismatch",
+		Help: "1 if the source that a shortcut or a guard hooks is not that of a tested release.",
+	}, []string{"name"})
 )
+
+func showMismatches(mismatched []string) {
+	for _, name := range slices.Concat(worker.Shortcuts, worker.Guards) {
+		hookMismatches.WithLabelValues(name).Set(0)
+	}
+	for _, name := range mismatched {
+		hookMismatches.WithLabelValues(name).Set(1)
+	}
+}
 
 func countRun(gvk schema.GroupVersionKind, took time.Duration, succeeded bool) {
 	result := "failed"

@@ -38,7 +38,7 @@ func (r *run) prepare(folder, workingDir string, session *proxy.Session, extra e
 	}
 	kubeconfig, temporary := write("kubeconfig", session.Kubeconfig()), filepath.Join(folder, "tmp")
 	faults = append(faults, os.Mkdir(temporary, 0o700))
-	request := worker.Request{Folder: folder, WorkingDir: workingDir, Proxy: session.URL(), Environment: map[string]string{
+	request := worker.Request{Folder: folder, WorkingDir: workingDir, Environment: map[string]string{
 		"KUBECONFIG": kubeconfig, "K8S_AUTH_KUBECONFIG": kubeconfig, "KUBECACHEDIR": temporary,
 		"OPWRIGHT_METRICS_URL": session.MetricsURL(), "OPWRIGHT_TOKEN": session.Token,
 		"TMPDIR": temporary, "ANSIBLE_LOCAL_TEMP": temporary,
@@ -51,9 +51,6 @@ func (r *run) prepare(folder, workingDir string, session *proxy.Session, extra e
 	if inventory == "" {
 		// With no extension, Ansible would first try it as YAML.
 		inventory = write("hosts.ini", localInventory(r.worker.Python, temporary))
-	}
-	if r.worker.Warm {
-		request.Discovery = r.proxy.APIs(r.ctx)
 	}
 	if r.worker.HasUtil {
 		request.Environment["OPWRIGHT_NETRC"] = write("netrc", []byte("machine localhost login run password "+session.Token+"\n"))

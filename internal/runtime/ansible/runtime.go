@@ -107,6 +107,7 @@ func (s *shared) startWorker(ctx context.Context, entries []watches.Entry[settin
 		return err
 	}
 	s.worker = started
+	showMismatches(started.Mismatched)
 	for _, warning := range s.worker.Warnings {
 		logr.FromContextOrDiscard(ctx).Info("Warning: " + warning)
 	}

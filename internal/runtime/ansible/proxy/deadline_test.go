@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,8 +17,8 @@ import (
 	"github.com/opwright/opwright/internal/kube/cluster"
 )
 
-// lossyServer has a network on which every reply is lost. It knows only of ConfigMaps so far.
-func lossyServer(t *testing.T) *Server {
+// lossySession has a network on which every reply is lost. It knows only of ConfigMaps so far.
+func lossySession(t *testing.T) *Session {
 	lose := roundTripper(func(r *http.Request) (*http.Response, error) {
 		<-r.Context().Done()
 		return nil, r.Context().Err()
@@ -30,10 +29,11 @@ func lossyServer(t *testing.T) *Server {
 		t.Fatal(err)
 	}
 	s := &Server{client: &cluster.Client{Typed: typed}, target: target, plain: lose, upgrade: lose}
-	s.apis.resources.Store("v1", []metav1.APIResource{
+	session := s.Open(Run{Marks: true}, idleObserver{})
+	s.apis.Store("v1", []metav1.APIResource{
 		{Name: "configmaps", Kind: "ConfigMap", Namespaced: true, Verbs: []string{"get", "list", "watch"}},
 	})
-	return s
+	return session
 }
 
 type idleObserver struct{}
@@ -57,7 +57,7 @@ func TestOnlyStreamsOutlastALostReply(t *testing.T) {
 		"GET " + namespace + "/pods/b/exec?command=sleep": run,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			session := lossyServer(t).Open(Run{Marks: true}, idleObserver{})
+			session := lossySession(t)
 			defer time.AfterFunc(run, session.Close).Stop()
 			method, target, _ := strings.Cut(request, " ")
 			sent, reply := httptest.NewRequest(method, target, io.NopCloser(strings.NewReader("{}"))), httptest.NewRecorder()
@@ -71,22 +71,4 @@ func TestOnlyStreamsOutlastALostReply(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestRunsDoNotWaitForEachOthersDiscovery(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server, began := lossyServer(t), time.Now()
-		var runs sync.WaitGroup
-		for range 3 {
-			runs.Go(func() {
-				if word := server.APIs(t.Context()); word != "" {
-					t.Errorf("with no reply, the APIs are %q", word)
-				}
-			})
-		}
-		runs.Wait()
-		if took := time.Since(began); took != apisTimeout {
-			t.Errorf("three runs waited for %s, want %s", took, apisTimeout)
-		}
-	})
 }

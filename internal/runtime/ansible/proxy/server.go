@@ -34,7 +34,8 @@ type Server struct {
 	metrics http.Handler
 	address string
 	servers []*http.Server
-	apis    apis
+	// apis has what discovery said of each API version since the last run began.
+	apis sync.Map
 	// sessions goes by the digest of a token, so that the time of a look-up tells nothing.
 	sessions sync.Map
 }

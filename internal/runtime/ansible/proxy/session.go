@@ -55,6 +55,8 @@ type Session struct {
 func (s *Server) Open(run Run, observer Observer) *Session {
 	session := &Session{Run: run, server: s, observer: observer}
 	session.ctx, session.cancel = context.WithCancel(context.Background())
+	// A kind may have been defined anew, with another scope or name.
+	s.apis.Clear()
 	s.admit(session)
 	return session
 }

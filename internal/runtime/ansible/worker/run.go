@@ -28,8 +28,6 @@ type Request struct {
 	WorkingDir  string            `json:"working_dir"`
 	Environment map[string]string `json:"environment"`
 	RolesFolder string            `json:"roles_folder"`
-	Discovery   string            `json:"discovery"`
-	Proxy       string            `json:"proxy"`
 	Mark        string            `json:"mark"`
 }
 

@@ -21,13 +21,20 @@ import (
 	"github.com/go-logr/logr"
 )
 
-//go:embed python/opwright_worker/*.py python/opwright_worker/shortcuts/*.py python/ansible_collections
+//go:embed python/opwright_worker/*.py python/opwright_worker/*.json
+//go:embed python/opwright_worker/shortcuts/*.py python/ansible_collections
 var sources embed.FS
 
 const startPatience = 2 * time.Minute
 
-// Shortcuts names the warm worker's savings, each of which can be turned off.
-var Shortcuts = []string{"imports", "modules", "tempdirs", "tasks", "caches", "copies", "waits", "discovery", "plugins", "keywords", "facts", "machine"}
+// Shortcuts names the warm worker's savings in the order in which they are installed. Each can be turned off.
+var Shortcuts = []string{"imports", "preload", "modules", "calls", "tempdirs", "tasks", "caches", "copies", "plugins"}
+
+// FormerShortcuts no longer exist, so to turn one off is no error.
+var FormerShortcuts = []string{"discovery", "facts", "keywords", "machine", "waits"}
+
+// Guards names the hooks that every run has for safety.
+var Guards = []string{"secrets", "hostvars"}
 
 // Settings are those of settings.py.
 type Settings struct {
@@ -50,7 +57,9 @@ type Report struct {
 	Python   string
 	Warm     bool
 	// HasUtil says that the project brings its own operator_sdk.util.
-	HasUtil bool
+	HasUtil bool `json:"has_util"`
+	// Mismatched names the shortcuts and guards whose source is not that of a tested release. Such a shortcut is off.
+	Mismatched []string
 }
 
 // Worker is the parent process, which is replaced if it dies.

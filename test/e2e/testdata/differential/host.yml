@@ -32,7 +32,7 @@
     - own_module: {text: mine}
     - file: {path: "{{ dir }}/sub", state: absent}
 
-    - name: Facts from programs that the parent has asked
+    - name: Facts that other programs give
       debug: {msg: "{{ ansible_facts.lsb }} {{ ansible_facts.system_capabilities }} {{ ansible_distribution }}"}
     - {name: Facts that change, include_tasks: refresh.yml, loop: [first, second]}
     - {set_fact: {stored: [1, 2], cacheable: true}}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import json
 import os
@@ -10,18 +9,32 @@ import shutil
 import signal
 import socket
 import sys
+from typing import TYPE_CHECKING
 
 from opwright_worker import components, keeper, play
-from opwright_worker.settings import Settings
+from opwright_worker.settings import Report, Settings
+
+if TYPE_CHECKING:
+    from opwright_worker.warm import Warm
 
 CONTROL_FD = 3
 
 
-def reap(*_: object) -> None:
-    """Waits for the keepers. Ignoring the signal would also leave the runs out of this process's CPU time."""
-    with contextlib.suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
+def load(settings: Settings, report: Report) -> Warm | None:
+    from opwright_worker.choice import choose_shortcuts
+
+    shortcuts = choose_shortcuts(settings, report)
+    if not settings.warm or report.problem:
+        return None
+    try:
+        from opwright_worker.warm import Warm
+
+        warm = Warm(settings, shortcuts)
+    except Exception as problem:
+        report.warnings.append(f"every run starts stock Ansible, which is much slower: {problem}")
+        return None
+    report.warm = True
+    return warm
 
 
 def main() -> None:
@@ -30,19 +43,11 @@ def main() -> None:
     settings = Settings(**json.loads(sys.argv[1]))
     control = socket.socket(fileno=CONTROL_FD)
     report = components.prepare(settings)
-    start: keeper.Start = play.start_stock(settings)
-    warm = None
-    if settings.warm and not report["problem"]:
-        try:
-            from opwright_worker.warm import Warm
+    warm = None if report.problem else load(settings, report)
+    start = warm.start if warm else play.start_stock(settings)
+    control.sendall(json.dumps(vars(report)).encode() + b"\n")
 
-            warm = Warm(settings)
-            start = warm.start
-        except Exception as problem:
-            report["warnings"].append(f"every run starts stock Ansible, which is much slower: {problem}")
-    control.sendall(json.dumps({**report, "warm": bool(warm)}).encode() + b"\n")
-
-    signal.signal(signal.SIGCHLD, reap)
+    signal.signal(signal.SIGCHLD, keeper.reap)
     while connections := socket.recv_fds(control, 1, 1)[1]:
         if warm:
             warm.learn()

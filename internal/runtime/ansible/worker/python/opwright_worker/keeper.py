@@ -25,6 +25,13 @@ LINUX = sys.platform == "linux"
 libc = ctypes.CDLL(None)
 
 
+def reap(*_: object) -> None:
+    """Waits for children as they end. Ignoring the signal would leave them out of this process's CPU time."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def keep(operator: socket.socket, start: Start) -> NoReturn:
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)

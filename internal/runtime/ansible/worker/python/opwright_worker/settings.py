@@ -1,4 +1,4 @@
-"""What the operator tells the worker. The Go side of both is in worker.go and run.go."""
+"""What the operator and the worker tell each other. The Go side is in worker.go and run.go."""
 
 from __future__ import annotations
 
@@ -17,6 +17,21 @@ class Settings:
 
 
 @dataclass
+class Report:
+    """What the worker found as it started."""
+
+    # Says why no run is possible, unless empty.
+    problem: str = ""
+    warnings: list[str] = field(default_factory=list)
+    version: str = ""
+    python: str = ""
+    warm: bool = False
+    has_util: bool = False
+    # The shortcuts and guards whose source is not that of a tested release.
+    mismatched: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Request:
     args: list[str]
     # Private to the run, and removed at its end.
@@ -28,6 +43,3 @@ class Request:
     roles_folder: str
     # Starts each line of the output that is an event.
     mark: str
-    # Stands for the cluster's present set of APIs, unless empty.
-    discovery: str
-    proxy: str

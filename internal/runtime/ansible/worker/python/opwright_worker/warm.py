@@ -1,4 +1,4 @@
-"""The run that is a fork of a loaded Ansible."""
+"""The run that is a fork of a loaded Ansible. Without its shortcuts it hooks nothing, so it serves any version."""
 
 from __future__ import annotations
 
@@ -9,35 +9,26 @@ import secrets
 import sys
 import tempfile
 
-import ansible.cli
 import ansible.utils.vars
 from ansible import constants
 from ansible.cli.playbook import PlaybookCLI
-from ansible.plugins.loader import init_plugin_loader
 
-from opwright_worker import connections, play
-from opwright_worker.core import NEWEST, OLDEST, VERSION, replace
+from opwright_worker import play
 from opwright_worker.lessons import Lessons
 from opwright_worker.settings import Request, Settings
 from opwright_worker.shortcuts import Shortcut
 
 
 class Warm:
-    def __init__(self, settings: Settings) -> None:
-        if not OLDEST <= VERSION <= NEWEST:
-            raise RuntimeError("the warm worker knows ansible-core {}.{} to {}.{}".format(*OLDEST, *NEWEST))
-        init_plugin_loader()
-        replace(ansible.cli, "init_plugin_loader", lambda _stock, _paths=None: None)
-        connections.keep_apart()
-        self.lessons = Lessons(settings)
-        self.shortcuts: list[Shortcut] = [
-            importlib.import_module(f"opwright_worker.shortcuts.{name}").install(settings, self.lessons)
-            for name in settings.shortcuts
-        ]
-        self.lessons.load_usual()
+    def __init__(self, settings: Settings, shortcuts: list[str]) -> None:
+        self.lessons = Lessons(settings.home)
+        self.shortcuts: dict[str, Shortcut] = {
+            name: importlib.import_module(f"opwright_worker.shortcuts.{name}").install(settings) for name in shortcuts
+        }
 
     def learn(self) -> None:
-        self.lessons.absorb()
+        for name, lesson in self.lessons.take():
+            self.shortcuts[name].learn(lesson)
 
     def start(self, request: Request) -> int:
         play.enter(request)
@@ -46,9 +37,8 @@ class Warm:
         constants.DEFAULT_LOCAL_TMP = tempfile.mkdtemp(prefix="ansible-local-", dir=os.environ["ANSIBLE_LOCAL_TEMP"])
         # Python reseeds its own generator at a fork, but this part of every task's UUID was drawn at import.
         ansible.utils.vars.random_int = secrets.token_hex(4)
-        for shortcut in self.shortcuts:
+        for shortcut in self.shortcuts.values():
             shortcut.begin(request)
-        self.lessons.begin()
         sys.argv = ["ansible-playbook", *request.args]
         code = 0
         try:
@@ -56,7 +46,7 @@ class Warm:
         except SystemExit as stop:
             code = stop.code if isinstance(stop.code, int) else int(bool(stop.code))
         atexit._run_exitfuncs()
-        for shortcut in self.shortcuts:
-            shortcut.end()
-        self.lessons.publish()
+        lessons = {name: shortcut.end() for name, shortcut in self.shortcuts.items()}
+        if any(lessons.values()):
+            self.lessons.publish({name: lesson for name, lesson in lessons.items() if lesson}, request.folder)
         return code

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from opwright_worker.settings import Request
 
 
@@ -11,5 +13,8 @@ class Shortcut:
     def begin(self, request: Request) -> None:
         pass
 
-    def end(self) -> None:
-        pass
+    def end(self) -> Any:
+        """Returns a lesson for the parent, if there is one."""
+
+    def learn(self, lesson: Any) -> None:
+        """Takes in a lesson in the parent."""

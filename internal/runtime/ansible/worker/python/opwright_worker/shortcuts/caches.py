@@ -6,16 +6,17 @@ import contextlib
 import marshal
 import pickle
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from ansible.parsing.dataloader import DataLoader
+from ansible.plugins.loader import filter_loader, test_loader
 from jinja2.environment import TemplateExpression
 
 from opwright_worker.core import TAGGED, replace
-from opwright_worker.lessons import Lessons
+from opwright_worker.lessons import Notes
 from opwright_worker.settings import Request, Settings
 from opwright_worker.shortcuts import Shortcut
 
@@ -23,6 +24,7 @@ if TAGGED:
     from ansible._internal._templating._jinja_bits import _TemplateCompileContext
     from ansible.module_utils._internal._datatag import AnsibleTagHelper
 
+MAX_CACHE_BYTES = 32 << 20
 # A larger file is one that a task copies.
 MAX_TEMPLATE_BYTES = 1 << 20
 COMPILE_OPTIONS = [
@@ -41,29 +43,32 @@ COMPILE_OPTIONS = [
     "optimized",
     "autoescape",
 ]
+VAULT = b"$ANSIBLE_VAULT"
+NOTES = ("code", "documents", "opened")
 # What Ansible wraps around a file's text to evaluate it as a condition or a variable.
 WRAPPED = re.compile(r"\{% if (.*) %\} True \{% else %\} False \{% endif %\}|\{\{(.*)\}\}", re.DOTALL)
 # Ansible's own templates, and the inventory's.
 PLAIN_NAME = re.compile(r"\{\{ ?(item|ansible_\w+) ?\}\}")
 
 
-def install(settings: Settings, lessons: Lessons) -> Shortcut:
-    return Caches(settings, lessons)
+def install(settings: Settings) -> Shortcut:
+    return Caches(settings)
 
 
 class Caches(Shortcut):
-    def __init__(self, settings: Settings, lessons: Lessons) -> None:
+    def __init__(self, settings: Settings) -> None:
         # The working directories of resources are beside the home, and as private.
-        self.lessons, self.home = lessons, f"{Path(settings.home).parent}/"
+        self.home = f"{Path(settings.home).parent}/"
+        self.cache: dict[Any, bytes] = {}
+        self.cache_bytes = 0
         self.project = tuple(folder.rstrip("/") + "/" for folder in settings.project_folders)
         self.folded = False
         self.expression: Any = None
 
         # Of one run.
         self.compiled: dict[Any, Any] = {}
-        self.documents: list[bytes] = []
+        self.parsed: dict[Any, bytes] = {}
         self.files: set[bytes] = set()
-        self.opened: set[str] = set()
         replace(DataLoader, "get_real_file", self.note_opened)
         replace(DataLoader, "load", self.load)
         replace(DataLoader, "_get_file_contents", self.read)
@@ -72,25 +77,22 @@ class Caches(Shortcut):
         replace(jinja2.nodes._FilterTestCommon, "as_const", self.fold)
 
     def begin(self, request: Request) -> None:
-        self.compiled.clear()
+        self.new_code, self.documents, self.opened = (Notes(Path(request.folder, f"caches.{name}")) for name in NOTES)
 
     def is_project(self, path: Any) -> bool:
         return isinstance(path, str) and path.startswith(self.project) and not path.startswith(self.home)
 
     def read(self, stock: Callable[..., tuple[bytes, bool]], loader: Any, path: str) -> tuple[bytes, bool]:
         content, was_plain = stock(loader, path)
-        if was_plain and self.is_project(path):
-            self.note_content(content)
-        return content, was_plain
-
-    def note_content(self, content: bytes) -> None:
-        if b"$ANSIBLE_VAULT" not in content:
+        if was_plain and self.is_project(path) and VAULT not in content:
             self.files.add(bytes(content))
+            self.opened.add(plain(path))
+        return content, was_plain
 
     def note_opened(self, stock: Callable[..., Any], loader: Any, path: str, *args: Any, **kwargs: Any) -> Any:
         """The template and k8s actions ask only where a file is, and read it themselves."""
         if self.is_project(path):
-            self.opened.add(path)
+            self.opened.add(plain(path))
         return stock(loader, path, *args, **kwargs)
 
     def load(self, stock: Callable[..., Any], loader: Any, data: Any, file_name: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -99,10 +101,10 @@ class Caches(Shortcut):
             return stock(loader, data, *named, *args, **kwargs)
         tags = sorted(map(repr, AnsibleTagHelper.tags(data))) if TAGGED else []
         key = (plain(data), repr((file_name, args, kwargs, tags)))
-        stored = self.lessons.cache.get(key) or self.lessons.shared.get(key)
+        stored = self.cache.get(key) or self.parsed.get(key)
         if stored is None:
-            stored = self.lessons.shared[key] = pickle.dumps(stock(loader, data, *named, *args, **kwargs))
-        self.documents.append(stored)
+            stored = self.parsed[key] = pickle.dumps(stock(loader, data, *named, *args, **kwargs))
+        self.documents.add((key, stored))
         return pickle.loads(stored)
 
     def fold(self, stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -114,10 +116,12 @@ class Caches(Shortcut):
     def key(self, environment: Any, source: str, *how: Any) -> Any:
         context = _TemplateCompileContext.current(optional=True) if TAGGED else None
         options = [getattr(environment, option) for option in COMPILE_OPTIONS]
-        return (plain(source), type(environment).__name__, context and context.escape_backslashes, *options, *how)
+        # The code depends on which filters and tests there are, and on how each wants to be called.
+        plugins = hash((*filter_loader._extra_dirs, *test_loader._extra_dirs))
+        return (plain(source), type(environment).__name__, context and context.escape_backslashes, plugins, *options, *how)
 
     def code(self, key: Any) -> Any:
-        stored = self.lessons.cache.get(key)
+        stored = self.cache.get(key)
         return marshal.loads(stored) if stored else self.compiled.get(key)
 
     def compile(self, stock: Callable[..., Any], environment: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
@@ -128,6 +132,7 @@ class Caches(Shortcut):
             code = stock(environment, source, *args, **kwargs)
             if key and not self.folded:
                 self.compiled[key] = code
+                self.new_code.add((key, marshal.dumps(code)))
         return code
 
     def compile_expression(self, stock: Callable[..., Any], environment: Any, source: str, undefined_to_none: bool = True) -> Any:
@@ -142,26 +147,35 @@ class Caches(Shortcut):
         finally:
             self.expression = None
 
-    def end(self) -> None:
+    def end(self) -> dict[Any, bytes]:
         """Shares only code whose source stands in a project file. Any other may come from a resource or a Secret."""
-        if not self.compiled:
-            return
-        for path in map(Path, self.opened):
-            with contextlib.suppress(OSError):
-                if path.stat().st_size <= MAX_TEMPLATE_BYTES:
-                    self.note_content(path.read_bytes())
-        texts = {essence(text) for document in set(self.documents) for text in strings(pickle.loads(document))}
-        for content in self.files:
-            text = content.decode(errors="replace")
-            texts.add(essence(text.partition("\n")[2] if text.startswith("#jinja2:") else text))
-        for key, code in self.compiled.items():
+        if self.cache_bytes >= MAX_CACHE_BYTES:
+            return {}
+        documents, new_code = dict(self.documents), dict(self.new_code)
+        lesson = {key: stored for key, stored in documents.items() if key not in self.cache}
+        texts = set(self.project_texts(documents.values())) if new_code else set()
+        for key, code in new_code.items():
             inner = WRAPPED.fullmatch(key[0])
-            if (
-                essence(key[0]) in texts
-                or (inner and essence(inner[1] or inner[2] or "") in texts)
-                or PLAIN_NAME.fullmatch(key[0])
-            ):
-                self.lessons.shared[key] = marshal.dumps(code)
+            sources = (key[0], inner[1] or inner[2] or "") if inner else (key[0],)
+            if any(essence(source) in texts for source in sources) or PLAIN_NAME.fullmatch(key[0]):
+                lesson[key] = code
+        return lesson
+
+    def project_texts(self, documents: Iterable[bytes]) -> Iterator[str]:
+        for document in documents:
+            yield from map(essence, strings(pickle.loads(document)))
+        for path in map(Path, set(self.opened)):
+            with contextlib.suppress(OSError):
+                content = path.read_bytes() if path.stat().st_size <= MAX_TEMPLATE_BYTES else VAULT
+                if VAULT not in content:
+                    text = content.decode(errors="replace")
+                    yield essence(text.partition("\n")[2] if text.startswith("#jinja2:") else text)
+
+    def learn(self, lesson: dict[Any, bytes]) -> None:
+        for key, value in lesson.items():
+            if key not in self.cache and self.cache_bytes < MAX_CACHE_BYTES:
+                self.cache[key] = value
+                self.cache_bytes += len(value) + len(key[0])
 
 
 def plain(text: str) -> str:

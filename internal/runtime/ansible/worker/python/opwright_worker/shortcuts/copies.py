@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 from opwright_worker.core import TAGGED, replace
-from opwright_worker.lessons import Lessons
 from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
 
@@ -33,7 +32,7 @@ else:
 ATOMS = {str, bool, int, float, type(None), *SCALARS}
 
 
-def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
+def install(_settings: Settings) -> Shortcut:
     if not TAGGED:
         replace(Templar, "template", template)
     # Neither these nor their tags can change, but deepcopy knows that only of the plain types.

@@ -9,7 +9,6 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from opwright_worker.lessons import Lessons
 from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
 
@@ -17,7 +16,7 @@ PACKAGES = ("kubernetes.client", "kubernetes.client.api", "kubernetes.client.mod
 GENERATED = re.compile(r"^from (kubernetes\.client\.(?:api|models)\.\w+) import (\w+)$", re.MULTILINE)
 
 
-def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
+def install(_settings: Settings) -> Shortcut:
     sys.meta_path.insert(0, Finder())
     return Shortcut()
 

@@ -11,12 +11,11 @@ from ansible.plugins.loader import Jinja2Loader, PluginLoader
 from ansible.utils.collection_loader import AnsibleCollectionRef
 
 from opwright_worker.core import replace
-from opwright_worker.lessons import Lessons
 from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
 
 
-def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
+def install(_settings: Settings) -> Shortcut:
     return Plugins()
 
 

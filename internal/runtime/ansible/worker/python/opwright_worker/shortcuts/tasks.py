@@ -17,10 +17,10 @@ from ansible.executor.task_executor import TaskExecutor
 from ansible.executor.task_queue_manager import FinalQueue
 from ansible.plugins import loader as plugins
 from ansible.plugins import strategy
+from ansible.plugins.lookup import LookupBase
 
 from opwright_worker import foreign_plugins
-from opwright_worker.core import TAGGED, forget_kubernetes_configuration, is_known, replace
-from opwright_worker.lessons import Lessons
+from opwright_worker.core import TAGGED, replace
 from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
 
@@ -35,7 +35,7 @@ EXECUTOR_PARAMETERS = list(inspect.signature(TaskExecutor).parameters)
 LOCAL = ("local", "ansible.builtin.local")
 
 
-def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
+def install(_settings: Settings) -> Shortcut:
     return Tasks()
 
 
@@ -47,7 +47,8 @@ class Tasks(Shortcut):
         self.exposed: dict[int, tuple[Any, Any]] | None = None
         replace(strategy.StrategyBase, "_queue_task", self.queue_task)
         replace(strategy, "WorkerProcess", self.new_worker)
-        foreign_plugins.before_each_use(self.fork_running)
+        replace(LookupBase, "__init__", self.new_lookup)
+        foreign_plugins.before_first(self.fork_running)
         if not TAGGED:
             replace(AnsibleJ2Vars, "__getitem__", self.read_variable)
 
@@ -60,17 +61,24 @@ class Tasks(Shortcut):
         return InlineWorker(self, given) if self.is_plain(given["task"], given["task_vars"]) else stock(*args, **kwargs)
 
     def is_plain(self, task: Any, variables: dict[str, Any]) -> bool:
+        # Foreign code that the play's process has loaded could be called from any task.
+        if foreign_plugins.are_loaded:
+            return False
         # Several hosts run side by side, and a timeout is an alarm that a module could swallow.
         if len(self.strategy._workers) > 1 or task.async_val or task.timeout or task.become or variables.get("ansible_become"):
             return False
         if variables.get("ansible_connection") not in LOCAL or task.delegate_to not in (None, "localhost", "127.0.0.1"):
             return False
-        # A pause prompts through the real worker's queue.
-        if "{" in task.action or task.action.endswith("pause"):
+        if "{" in task.action:
             return False
         module = plugins.module_loader.find_plugin_with_context(task.action, collection_list=task.collections)
         action = plugins.action_loader.find_plugin(module.action_plugin or task.action, collection_list=task.collections)
-        return not action or is_known(action)
+        return not action or foreign_plugins.is_listed(action)
+
+    def new_lookup(self, stock: Callable[..., None], lookup: Any, *args: Any, **kwargs: Any) -> None:
+        if not foreign_plugins.is_listed(foreign_plugins.source_of(lookup)):
+            self.fork_running()
+        stock(lookup, *args, **kwargs)
 
     def fork_running(self) -> None:
         worker, self.running = self.running, None
@@ -94,7 +102,6 @@ class Tasks(Shortcut):
     def as_if_forked(self, loader: Any) -> Iterator[None]:
         self.exposed, files = {}, loader._FILE_CACHE
         loader._FILE_CACHE = files.copy()
-        forget_kubernetes_configuration()
         try:
             yield
         finally:
@@ -124,9 +131,13 @@ class InlineWorker:
 
     def start(self) -> None:
         self.tasks.running = self
+        unfilled = [each for each in (plugins.filter_loader, plugins.test_loader) if not each._cached_non_collection_wrappers]
         try:
-            with contextlib.suppress(DoneInFork):
-                self.run()
+            self.run()
+        except DoneInFork:
+            # The task may have left while it filled one of these tables, which would then pass for complete.
+            for each in unfilled:
+                each._cached_non_collection_wrappers.clear()
         finally:
             self.queue.exit_if_forked()
             self.tasks.running, self.given = None, {}

@@ -10,13 +10,13 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from opwright_worker.core import is_local, replace
-from opwright_worker.lessons import Lessons
+from opwright_worker.core import replace
+from opwright_worker.foreign_plugins import is_local
 from opwright_worker.settings import Settings
 from opwright_worker.shortcuts import Shortcut
 
 
-def install(_settings: Settings, _lessons: Lessons) -> Shortcut:
+def install(_settings: Settings) -> Shortcut:
     replace(ActionBase, "_make_tmp_path", make)
     replace(ActionBase, "_remove_tmp_path", remove)
     return Shortcut()

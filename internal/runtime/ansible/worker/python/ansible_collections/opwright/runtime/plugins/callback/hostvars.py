@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import ansible.template
 from ansible.plugins.callback import CallbackBase
-from ansible.release import __version__
 
 DOCUMENTATION = """
 name: hostvars
@@ -29,7 +29,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.disabled = True
-        if tuple(map(int, __version__.split(".")[:2])) < (2, 19):
+        if not hasattr(ansible.template, "trust_as_template"):
             mark_results()
 
 

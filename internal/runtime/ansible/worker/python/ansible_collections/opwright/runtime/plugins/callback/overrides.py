@@ -45,6 +45,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             self.names -= role.get_default_vars().keys() | documented(role._role_path)
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        try:
+            self.check(host, task)
+        except Exception as problem:
+            # Ansible would only warn, and run the task unchecked.
+            self._display.error(f"cannot tell whether the spec replaces one of the content's variables: {problem!r}")
+            raise SystemExit(1) from problem
+
+    def check(self, host: Any, task: Any) -> None:
         if self.names and task._role:
             self.names -= task._role.get_default_vars(dep_chain=task.get_dep_chain()).keys() | documented(task._role._role_path)
         if not self.names:

@@ -1,0 +1,3 @@
+import itertools
+
+calls = itertools.count(1)

@@ -1,0 +1,1 @@
+- set_fact: {hooks: "{{ lookup('hooks') }}"}

@@ -1,0 +1,3 @@
+- tally:
+- tally:
+- debug: {msg: "{{ dir | has_seed }} {{ dir | count_calls }}"}
