@@ -87,7 +87,7 @@ func installedByOLM(manifests []object) ([]object, error) {
 	for n, granted := range strategy.ClusterPermissions {
 		in.grant("ClusterRole", fmt.Sprint(csv.Name, "-cluster-", n), granted)
 	}
-	all := append(manifests, in.objects...)
+	all := slices.Concat(manifests, in.objects)
 	for _, each := range all {
 		each.SetNamespace(cmp.Or(each.GetNamespace(), in.namespace))
 	}

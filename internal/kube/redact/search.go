@@ -12,6 +12,8 @@ const (
 	maxLayers = 6
 	// A search reads at most this many times its message. A task's result takes about four.
 	maxReadings = 64
+	// It may read this much more, so that a short message is searched in full however it is encoded.
+	baseBudget = 8 << 20
 )
 
 // span is a range of bytes.
@@ -38,7 +40,7 @@ func (f *Filter) find(message string) []span {
 	if len(f.known) == 0 {
 		return nil
 	}
-	s := search{filter: f, seed: maphash.MakeSeed(), seen: map[uint64]int{}, budget: maxReadings * len(message)}
+	s := search{filter: f, seed: maphash.MakeSeed(), seen: map[uint64]int{}, budget: baseBudget + maxReadings*len(message)}
 	found := s.through(message, maxLayers)
 	if s.budget >= 0 {
 		return merged(found)
