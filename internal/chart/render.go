@@ -64,7 +64,8 @@ func (t *Templates) Renderer(in Input, lookup Lookup) generated.Renderer {
 	return func(functions template.FuncMap) (*manifest.Output, error) {
 		wanted := chart.Metadata.KubeVersion
 		if wanted != "" && !chartutil.IsCompatibleRange(wanted, in.Cluster.KubeVersion.String()) {
-			return nil, fmt.Errorf("the chart requires kubeVersion %s, but the cluster runs %s", wanted, in.Cluster.KubeVersion.Version)
+			return nil, fmt.Errorf("the chart requires kubeVersion %s, but the cluster runs %s",
+				wanted, in.Cluster.KubeVersion.Version)
 		}
 		addCalls(functions, lookup)
 		functions["keys"], functions["values"] = sortedKeys, sortedValues

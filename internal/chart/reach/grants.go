@@ -39,7 +39,8 @@ func grants(object *unstructured.Unstructured, home string, rename func(kind, na
 		for _, name := range rule.ResourceNames {
 			names = append(names, rename("", name))
 		}
-		all = append(all, fmt.Sprintf("%q", [][]string{rule.APIGroups, rule.Resources, rule.NonResourceURLs, rule.Verbs, slices.Compact(names)}))
+		parts := [][]string{rule.APIGroups, rule.Resources, rule.NonResourceURLs, rule.Verbs, slices.Compact(names)}
+		all = append(all, fmt.Sprintf("%q", parts))
 	}
 	for _, subject := range o.Subjects {
 		if subject.Kind == rbacv1.ServiceAccountKind && (subject.Namespace == "" || subject.Namespace == home) {

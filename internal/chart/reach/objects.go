@@ -186,9 +186,8 @@ func describe(ref kube.Ref, n needs) string {
 }
 
 func has(output *manifest.Output, kind, name string) bool {
-	return slices.ContainsFunc(output.Documents, func(d *manifest.Document) bool {
-		return slices.ContainsFunc(d.Objects(), func(o *unstructured.Unstructured) bool { return o.GetKind() == kind && o.GetName() == name })
-	})
+	isIt := func(o *unstructured.Unstructured) bool { return o.GetKind() == kind && o.GetName() == name }
+	return slices.ContainsFunc(output.Documents, func(d *manifest.Document) bool { return slices.ContainsFunc(d.Objects(), isIt) })
 }
 
 // grants leaves out the names that a tenant chooses freely: those of accounts in her namespace, and of the release's objects.

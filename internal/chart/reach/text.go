@@ -29,7 +29,8 @@ type filter struct {
 func (f *filter) isSuspect(text string) bool {
 	spellsKind := func(kind string) bool { return overlap(text, kind) || strings.EqualFold(text, kind) }
 	spellsNamespace := func(namespace string) bool { return overlap(strings.ToLower(text), namespace) }
-	if !plainText.MatchString(text) || slices.ContainsFunc(f.unnamed, spellsKind) || slices.ContainsFunc(f.namespaces, spellsNamespace) {
+	spells := slices.ContainsFunc(f.unnamed, spellsKind) || slices.ContainsFunc(f.namespaces, spellsNamespace)
+	if spells || !plainText.MatchString(text) {
 		return true
 	}
 	decoded, isEncoded := fromBase64(text)
@@ -51,7 +52,8 @@ func fromBase64(text string) (string, bool) {
 	return string(decoded), err == nil && len(decoded) > 0 && utf8.Valid(decoded)
 }
 
-// clean returns a copy of a value without its suspect texts. Those that the chart has as defaults in the same place are the author's.
+// clean returns a copy of a value without its suspect texts.
+// Those that the chart has as defaults in the same place are the author's.
 func (f *filter) clean(value, byDefault any) (cleaned any, keep bool) {
 	switch value := value.(type) {
 	case string:
@@ -120,7 +122,8 @@ func HasTemplate(value, byDefault any) bool {
 	switch value := value.(type) {
 	case string:
 		decoded, _ := fromBase64(value)
-		return value != byDefault && (strings.Contains(value, "{{") || strings.HasSuffix(value, "{") || strings.Contains(decoded, "{{"))
+		opens := strings.Contains(value, "{{") || strings.HasSuffix(value, "{") || strings.Contains(decoded, "{{")
+		return opens && value != byDefault
 	case []any:
 		defaults := asList(byDefault)
 		for i, item := range value {

@@ -39,13 +39,14 @@ const commandName = "renderer"
 
 // Command is the hidden subcommand that a program must have to use a Pool. Its argument is the memory, in bytes.
 func Command() *cobra.Command {
-	return &cobra.Command{Use: commandName, Hidden: true, Args: cobra.ExactArgs(1), RunE: func(_ *cobra.Command, args []string) error {
+	run := func(_ *cobra.Command, args []string) error {
 		memory, err := strconv.ParseInt(args[0], 10, 64)
 		if err != nil {
 			return err
 		}
 		return serve(memory)
-	}}
+	}
+	return &cobra.Command{Use: commandName, Hidden: true, Args: cobra.ExactArgs(1), RunE: run}
 }
 
 // serve does jobs until the operator ends this process, or is gone.

@@ -40,7 +40,9 @@ func (w withFormats) SupportedMediaTypes() []runtime.SerializerInfo { return w.f
 
 type folding struct{ runtime.Serializer }
 
-func (f folding) Decode(text []byte, kind *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+func (f folding) Decode(
+	text []byte, kind *schema.GroupVersionKind, into runtime.Object,
+) (runtime.Object, *schema.GroupVersionKind, error) {
 	text, restore := kube.Fold(text)
 	decoded, kind, err := f.Serializer.Decode(text, kind, into)
 	if object, ok := decoded.(runtime.Unstructured); ok && restore != nil && err == nil {

@@ -15,8 +15,8 @@ func (c *Client) As(user string) (*Client, error) {
 	})
 }
 
-// Metered returns a client that takes what it reads off an allowance of bytes, and fails with *http.MaxBytesError when that is spent.
-// It is for one goroutine.
+// Metered returns a client that takes what it reads off an allowance of bytes.
+// It fails with *http.MaxBytesError when that is spent, and is for one goroutine.
 func (c *Client) Metered(allowance *int64) (*Client, error) {
 	return c.through(func(next http.RoundTripper) http.RoundTripper { return meter{next, allowance} })
 }

@@ -63,7 +63,8 @@ func (h *hook) mayDelete(live *unstructured.Unstructured) bool {
 	return h.ref.Kind != kube.CRDKind && (h.runs() || !isKept(live) || isKept(h.object))
 }
 
-// made reports whether this very run made an object. The token is from a record, so beyond the tenant's namespace the marks must agree.
+// made reports whether this very run made an object.
+// The token is from a record, so beyond the tenant's namespace the marks must agree.
 func (h *hook) made(p *pass, live *unstructured.Unstructured) bool {
 	return live.GetAnnotations()[hookRunAnnotation] == h.token && (h.ref.Namespace == p.Owner.Namespace || p.marks.isOurs(live))
 }

@@ -147,8 +147,8 @@ func (u *uninstaller) deleteHooks(current *revision) (*revision, error) {
 }
 
 func (u *uninstaller) vouchForDeleteHooks(v *revision) error {
-	hooks := &manifest.Output{Documents: slices.Concat(v.output.Hooks(helmrelease.HookPreDelete), v.output.Hooks(helmrelease.HookPostDelete))}
-	objects, err := guardedObjects(u.pass, hooks)
+	hooks := slices.Concat(v.output.Hooks(helmrelease.HookPreDelete), v.output.Hooks(helmrelease.HookPostDelete))
+	objects, err := guardedObjects(u.pass, &manifest.Output{Documents: hooks})
 	for i := 0; i < len(objects) && err == nil; i++ {
 		err = u.pass.vouch(v, objects[i].Ref, objects[i].Rendered, false)
 	}

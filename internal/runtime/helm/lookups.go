@@ -62,7 +62,9 @@ func (l *lookups) answer(call chart.LookupCall) (map[string]any, error) {
 	}
 	switch {
 	case call.Name == "" && objects != nil:
-		return map[string]any{"apiVersion": call.APIVersion, "kind": call.Kind + "List", "metadata": map[string]any{}, "items": items}, nil
+		return map[string]any{
+			"apiVersion": call.APIVersion, "kind": call.Kind + "List", "metadata": map[string]any{}, "items": items,
+		}, nil
 	case len(items) == 0:
 		return map[string]any{}, nil
 	}

@@ -106,7 +106,7 @@ func (g *rendering) renderForAuthor(question reach.Question) (*manifest.Output, 
 	return output, nil
 }
 
-// staysManaged reports whether an object that is out of reach may be kept up all the same, because it runs with the resource's marks.
+// staysManaged reports whether an object that is out of reach is kept up all the same, since it runs with our marks.
 //
 // Marks do not say who asked for an object. So one that may be the author's stays only as it is, or a resource could take it over
 // by its name. That goes for any in the tenant's own namespace too, where she can put the marks on by herself.

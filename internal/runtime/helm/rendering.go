@@ -52,7 +52,8 @@ func newRendering(p *pass, in *inputs, values map[string]any, revision int, inst
 
 func (g *rendering) job() renderer.Render {
 	return renderer.Render{
-		Caller: g.pass.caller(g.in.digest), Chart: g.configured, Release: g.options, Cluster: g.facts.Capabilities, Lookup: g.lookups.answer,
+		Caller: g.pass.caller(g.in.digest), Chart: g.configured, Release: g.options,
+		Cluster: g.facts.Capabilities, Lookup: g.lookups.answer,
 	}
 }
 

@@ -140,7 +140,9 @@ func newKind(entry watches.Entry[settings], f *flags, shared services) controlle
 		Finalizers: []string{finalizer, legacyFinalizer}, PeriodAnnotation: periodAnnotation,
 		NewBackend: func() controller.Backend { return &backend{kind: k} },
 		Start: func(ctx context.Context, wakeAll func(journal.Cause)) {
-			shared.capabilities.subscribe(ctx, func() { wakeAll(journal.Cause{Type: journal.Input, Detail: "the cluster's version or APIs changed"}) })
+			shared.capabilities.subscribe(ctx, func() {
+				wakeAll(journal.Cause{Type: journal.Input, Detail: "the cluster's version or APIs changed"})
+			})
 			go k.source.Follow(ctx, func() { wakeAll(journal.Cause{Type: journal.Input, Detail: "the chart changed"}) })
 		},
 	}

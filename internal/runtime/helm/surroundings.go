@@ -40,7 +40,8 @@ func (g *rendering) surroundings(output *manifest.Output) records.Surroundings {
 	}) {
 		if !own[ref.ID()] {
 			found := g.lookups.found[ref]
-			s.Lookups = append(s.Lookups, records.Lookup{Ref: ref, Digest: lookupDigest(g.pass.Owner, ref, reduce(found.objects)), Seal: found.seal})
+			digest := lookupDigest(g.pass.Owner, ref, reduce(found.objects))
+			s.Lookups = append(s.Lookups, records.Lookup{Ref: ref, Digest: digest, Seal: found.seal})
 		}
 	}
 	return s

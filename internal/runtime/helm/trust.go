@@ -35,7 +35,8 @@ func (p *pass) lookupSeal(ref kube.Ref) (string, error) {
 	if ref.Namespace == p.Owner.Namespace {
 		return "", nil
 	}
-	return p.kind.sealer.Seal(p.ctx, p.Owner.Ref, fmt.Appendf(nil, "lookup %q", []string{ref.APIVersion, ref.Kind, ref.Namespace, ref.Name}))
+	what := fmt.Appendf(nil, "lookup %q", []string{ref.APIVersion, ref.Kind, ref.Namespace, ref.Name})
+	return p.kind.sealer.Seal(p.ctx, p.Owner.Ref, what)
 }
 
 // unsealedError says that a record has a guarded object which nothing else speaks for.
@@ -45,7 +46,7 @@ type unsealedError struct {
 }
 
 func (e unsealedError) Error() string {
-	return fmt.Sprintf("%s is not written: revision %d has no seal for it, and the chart and the resource do not give it that way now",
+	return fmt.Sprintf("%s is not written: revision %d has no seal for it, and the chart and the spec no longer give it",
 		e.ref, e.revision)
 }
 

@@ -58,7 +58,8 @@ func (r *Record) encode() (map[string][]byte, error) {
 		return nil, err
 	}
 	if len(rest) > limits.RecordBytes {
-		return nil, fmt.Errorf("revision %d takes more than %d MiB: check the values that the chart uses", r.Release.Version, limits.RecordBytes>>20)
+		return nil, fmt.Errorf("revision %d takes more than %d MiB: check the values that the chart uses",
+			r.Release.Version, limits.RecordBytes>>20)
 	}
 	packed := bytes.NewBuffer(bytes.Clone(packChart(r.Chart)))
 	w := compressors.Get().(*gzip.Writer)

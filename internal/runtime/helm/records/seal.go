@@ -68,7 +68,8 @@ func (s *Sealer) findKey(ctx context.Context) ([]byte, error) {
 	}
 	if err != nil {
 		// Existing roles need not allow this. All that is lost is that earlier records must be rendered again to be believed.
-		logr.FromContextOrDiscard(ctx).Info("Seals will not outlast this process", "secret", s.Namespace+"/"+KeySecret, "problem", err.Error())
+		logr.FromContextOrDiscard(ctx).Info("Seals will not outlast this process",
+			"secret", s.Namespace+"/"+KeySecret, "problem", err.Error())
 		return own, nil
 	}
 	return secret.Data[keyField], nil
@@ -78,7 +79,9 @@ func (s *Sealer) getOrCreate(ctx context.Context, key []byte) (*corev1.Secret, e
 	secrets := s.Client.Core.Secrets(s.Namespace)
 	secret, err := secrets.Get(ctx, KeySecret, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: KeySecret}, Immutable: new(true), Data: map[string][]byte{keyField: key}}
+		secret = &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: KeySecret}, Immutable: new(true), Data: map[string][]byte{keyField: key},
+		}
 		secret, err = secrets.Create(ctx, secret, metav1.CreateOptions{FieldManager: s.Client.Manager})
 	}
 	if apierrors.IsAlreadyExists(err) {
