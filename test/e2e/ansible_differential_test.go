@@ -24,6 +24,9 @@ var (
 		creationTimestamp time ansible_job_id results_file attempts _original_basename exception module_stderr deprecations
 		ansible_date_time ansible_uptime_seconds ansible_loadavg ansible_memfree_mb ansible_memory_mb ansible_swapfree_mb
 		size_available block_available block_used inode_available inode_used OPWRIGHT_TOKEN OPWRIGHT_METRICS_URL`)
+	// Threads gather the first of these facts, and the others are sets.
+	unordered = strings.Fields("ansible_mounts ansible_interfaces ansible_virtualization_tech_guest ansible_virtualization_tech_host")
+
 	incidentalText = regexp.MustCompile(`/tmp/[^"' ]*/ansible-operator/[^"' ]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|` +
 		`0x[0-9a-f]+|Paused for [\d.]+|'([Dd]ate|Audit-Id)': '[^']*'|<frame at[^"]*|127\.0\.0\.1:\d+`)
 )
@@ -41,8 +44,7 @@ func withoutIncidental(value any) any {
 		for _, item := range value {
 			withoutIncidental(item)
 		}
-		// Threads gather the first of these facts, and the second is a set. Neither has an order.
-		for _, key := range []string{"ansible_mounts", "ansible_interfaces"} {
+		for _, key := range unordered {
 			items, _ := value[key].([]any)
 			slices.SortFunc(items, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 		}
@@ -111,15 +113,17 @@ func (w *world) playCold(leastResults int) []string {
 	return results
 }
 
-// startWarm starts an operator that takes every shortcut.
-func (w *world) startWarm() *operator {
+// hasDigests tells whether a version of ansible-core is to get every shortcut.
+func hasDigests(version string) bool { return version >= "2.16" && version <= "2.20" }
+
+// startWarm starts an operator that takes all the shortcuts that the version is to get.
+func (w *world) startWarm(version string) {
 	w.Helper()
 	o := w.startAndWait()
 	w.contains("the log", o.Output(), `"warm":true`)
-	if o.metric("opwright_ansible_hook_mismatch") > 0 {
-		w.Fatalf("this release has no digests, so its shortcuts would not be tested: run `make digests`\n%s", o.Output())
+	if hasDigests(version) && o.metric("opwright_ansible_hook_mismatch") > 0 {
+		w.Fatalf("a shortcut is off, and so would not be tested: run `make digests`\n%s", o.Output())
 	}
-	return o
 }
 
 func (w *world) agrees(run string, got, want []string) {
@@ -144,7 +148,7 @@ func TestAnsibleWarmWorkerEqualsPlainAnsible(t *testing.T) {
 				other, credentials := otherServer(w)
 				w.watchPlaybook(filepath.Join(differential, playbook), other)
 				want, sent := w.playCold(tasks), credentials()
-				w.startWarm()
+				w.startWarm(version)
 				// The second run has what the first left in the caches.
 				for _, run := range []string{"first", "second"} {
 					w.agrees(run, w.play(), want)

@@ -30,7 +30,7 @@ func TestAnsibleGeneratedPlaysAgree(t *testing.T) {
 				w.writeJSON("playbook.yml", playbook)
 				w.watchPlaybook(w.path("playbook.yml"), "")
 				want := w.playCold(3 * len(playbook))
-				w.startWarm()
+				w.startWarm(version)
 				w.agrees("first", w.play(), want)
 				w.agrees("second", w.play(), want)
 			})
@@ -139,8 +139,9 @@ func (m *playMaker) play() task {
 	facts := m.fill(`{"debug": {"msg": "{{ query('vars', 'fact_a', 'fact_b', 'fact_c', default='') }} {{ group_names }}"}}`)
 	facts["ignore_errors"] = true
 	play := task{
-		"name": m.name, "gather_facts": false, "tasks": tasks, "handlers": []task{handler}, "post_tasks": []task{facts},
-		"vars": json.RawMessage(`{"nested": {"list": [1, 2, 3], "map": {"a": 1}}, "lazy": "{{ nested.map }}"}`),
+		"name": m.name, "gather_facts": false, "tasks": tasks, "handlers": []task{handler},
+		"post_tasks": []task{facts, {"meta": "clear_host_errors"}},
+		"vars":       json.RawMessage(`{"nested": {"list": [1, 2, 3], "map": {"a": 1}}, "lazy": "{{ nested.map }}"}`),
 	}
 	maps.Copy(play, m.fill(m.pick(`{"hosts": "localhost"}`, `{"hosts": "localhost"}`, `{"hosts": "localhost"}`, `{"hosts": "left"}`,
 		`{"hosts": "added"}`, `{"hosts": "all", "serial": 1}`)))
@@ -172,6 +173,10 @@ func (m *playMaker) task() task {
 	m.perhaps(made, 4, loops)
 	m.perhaps(made, 3, commonKeywords)
 	m.perhaps(made, 3, taskKeywords)
+	// If such a task fails, Ansible may fail the other hosts beyond rescue, which would end the playbook.
+	if made["run_once"] == true {
+		made["ignore_errors"] = true
+	}
 	return made
 }
 

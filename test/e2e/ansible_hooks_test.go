@@ -57,11 +57,14 @@ func TestAnsibleOfUnknownVersionLosesOnlyWhatDiffers(t *testing.T) {
 
 func TestAnsibleEachHookIsInTheTable(t *testing.T) {
 	onEachAnsible(t, func(t *testing.T, version string) {
+		if !hasDigests(version) {
+			t.Skip("this version gets only some shortcuts")
+		}
 		w := differentialWorld(t, version)
 		w.write("watches.yaml", "- {group: $GROUP, version: v1, kind: Web, role: "+w.path("roles/web")+"}")
 		w.role(processTasks, "- include_role: {name: hooked}",
 			report(`hooks: "{{ hooks.all | length > 15 }}", unlisted: "{{ hooks.unlisted }}"`))
-		w.startWarm()
+		w.startWarm(version)
 		w.web("a", "{}")
 		w.ready("a")
 		// The differential tests have the same callback, and would prove little if it made every task fork.

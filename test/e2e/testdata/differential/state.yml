@@ -2,6 +2,9 @@
   gather_facts: false
   vars: {owners: [{name: a, pets: [cat, dog]}]}
   tasks:
+    - name: The task has forked for its lookup by the time that it loads the filter
+      debug: {msg: "{{ item | community.counting.calls }}"}
+      with_indexed_items: [a]
     - {name: A widely used namespace is as foreign as any, debug: {msg: "{{ dir | community.counting.calls }}"}}
     - debug: {msg: "{{ dir | community.counting.calls }}"}
     - {name: This lookup of Ansible's changes its input, debug: {msg: "{{ query('subelements', owners, 'pets') }}"}}

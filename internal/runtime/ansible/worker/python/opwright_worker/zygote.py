@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 from opwright_worker import foreign_plugins
 from opwright_worker.keeper import reap
 
-MAX_NAME_BYTES = 1024
+# Forks share the socket for jobs, so each message is one small write of this size.
+NAME_BYTES = 256
 
 
 class Zygote:
@@ -24,9 +25,9 @@ class Zygote:
 
     def start(self) -> socket.socket:
         if not self.jobs:
-            # Forks share this socket, and a datagram arrives whole. The zygote ends with the run, as all its processes do.
-            self.jobs, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+            self.jobs, theirs = socket.socketpair()
             if os.fork() == 0:
+                self.jobs.close()
                 serve(theirs)
             theirs.close()
         return self.jobs
@@ -35,7 +36,7 @@ class Zygote:
         """Returns the job's result, or None if its process died."""
         ours, theirs = socket.socketpair()
         with theirs:
-            socket.send_fds(self.start(), [needed_module.encode()], [theirs.fileno()])
+            socket.send_fds(self.start(), [needed_module.encode().ljust(NAME_BYTES)], [theirs.fileno()])
         # A plugin may have set a default timeout for all sockets.
         ours.settimeout(None)
         with ours, ours.makefile("rb") as reply, contextlib.suppress(EOFError, OSError):
@@ -44,14 +45,15 @@ class Zygote:
 
 
 def serve(jobs: socket.socket) -> NoReturn:
+    """Ends when the last process that could send a job has ended."""
     try:
         foreign_plugins.listeners.clear()
         atexit._clear()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.signal(signal.SIGCHLD, reap)
-        while True:
-            needed_module, (caller,), *_ = socket.recv_fds(jobs, MAX_NAME_BYTES, 1)
-            importlib.import_module(needed_module.decode())
+        while (message := socket.recv_fds(jobs, NAME_BYTES, 1))[1]:
+            needed_module, (caller,), *_ = message
+            importlib.import_module(needed_module.decode().rstrip())
             if os.fork() == 0:
                 do_job(socket.socket(fileno=caller))
             os.close(caller)

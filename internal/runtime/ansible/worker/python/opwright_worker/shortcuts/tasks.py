@@ -150,6 +150,8 @@ class InlineWorker:
         if child == 0:
             os.close(reader)
             self.queue.pipe = os.fdopen(writer, "wb")
+            # The play reads until the pipe is closed, so a process that outlives this one must not hold it open.
+            os.register_at_fork(after_in_child=self.queue.pipe.close)
             return
         os.close(writer)
         with open(reader, "rb") as pipe, contextlib.suppress(EOFError):
