@@ -31,7 +31,9 @@ func TestAProjectWithOnlyABundleRunsAndPlans(t *testing.T) {
 	a := newBundledAuthor(t)
 	d := a.dev("opwright dev")
 	d.shows("olm/1.10.0")
-	d.shows("Store operators/db is Ready")
+	d.shows("Store operators/db: changed")
+	// Its first run would fail, had it not waited for its turn.
+	d.shows("Backup operators/db: unchanged in … (cause: created)")
 	kubeconfig := regexp.MustCompile(`KUBECONFIG=(\S+)`).FindStringSubmatch(d.Output())[1]
 	plan := func(namespace, name string) string {
 		return "opwright plan -f - -n " + namespace + " --kubeconfig " + kubeconfig +

@@ -57,11 +57,27 @@ func (t *trial) converges(ctx context.Context) (Result, error) {
 	} else if unservedKind.MatchString(obstacle) {
 		return failed("%s\nIf that kind belongs to OpenShift or to another operator, add its CRD to --manifests", obstacle), nil
 	} else if obstacle != "" {
-		return failed("%s", obstacle), nil
+		return failed("%s%s", obstacle, t.readyOnes()), nil
 	}
 	t.learnPace(took)
 	t.observer.cover(ctx)
 	return passed("%s became ready in %s, with %d objects", t.names(), took.Round(10*time.Millisecond), len(t.dependents())), nil
+}
+
+// readyOnes tells, as a further line, how to judge the samples that did converge.
+func (t *trial) readyOnes() string {
+	var names []string
+	for _, ref := range t.resources {
+		if live := t.observer.get(ref); live != nil {
+			if obstacle, _, _ := readiness(live); obstacle == "" {
+				names = append(names, ref.String())
+			}
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "\n" + trigger.List(names) + " became ready. To judge the operator by those alone, give --samples"
 }
 
 func (t *trial) names() string {
@@ -87,7 +103,9 @@ func (t *trial) applySamples(ctx context.Context) error {
 		inputs, resources = nil, inputs
 	}
 	t.applied = time.Now()
+	turns := t.NewTurns(resources)
 	for i, sample := range append(inputs, resources...) {
+		turns.Await(ctx, t.sandbox.Cluster, sample, func() {})
 		err := t.create(ctx, t.SampleNamespace(), sample)
 		ref := kube.RefTo(sample)
 		isListed := slices.ContainsFunc(t.resources, func(other kube.Ref) bool { return other.ID() == ref.ID() })

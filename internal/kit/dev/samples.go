@@ -25,7 +25,9 @@ func (s *session) applySamples(ctx context.Context, operator *localrun.Operator)
 	if len(built) == 0 && err == nil {
 		s.say("There is no sample in %s: add an API with `opwright create api`, or give --samples", localrun.Samples)
 	}
+	turns := operator.NewTurns(built)
 	for _, sample := range built {
+		turns.Await(ctx, s.Cluster, sample, func() { s.show(ctx) })
 		// One bad sample does not keep the others from running.
 		failure := s.objects.put(ctx, operator.SampleNamespace(), sample)
 		if ref := kube.RefTo(sample); failure == nil && !slices.Contains(s.samples.refs, ref) {

@@ -44,7 +44,7 @@ func DropPlaceholder(sample object) {
 // examples are the resources among the manifests, and those that a bundle shows its users.
 func (o *Operator) examples() (examples []object, err error) {
 	for _, each := range o.Manifests {
-		if !scheme.Scheme.IsGroupRegistered(each.GroupVersionKind().Group) && o.Watches(each) {
+		if !isBuiltIn(each) && o.Watches(each) {
 			examples = append(examples, each)
 		}
 		if text := each.GetAnnotations()["alm-examples"]; each.GetKind() == csvKind && text != "" {
@@ -56,6 +56,10 @@ func (o *Operator) examples() (examples []object, err error) {
 		}
 	}
 	return examples, nil
+}
+
+func isBuiltIn(each object) bool {
+	return scheme.Scheme.IsGroupRegistered(each.GroupVersionKind().Group)
 }
 
 // SampleNamespace is one that it watches.

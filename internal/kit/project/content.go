@@ -16,6 +16,7 @@ const WatchesFile = "watches.yaml"
 // Content is what one entry of watches.yaml runs.
 type Content struct {
 	Chart, Role, Playbook string
+	ManagesStatus         bool
 	Finalizer             struct{ Role, Playbook string }
 	Reach                 reach.Policy
 }
@@ -40,8 +41,10 @@ func Watches() ([]watches.Entry[Content], error) { return WatchesIn(WatchesFile)
 // WatchesIn reads as much of a watches file as authoring needs. The runtime checks the rest.
 func WatchesIn(file string) ([]watches.Entry[Content], error) {
 	entries, _, err := watches.Load(file, watches.Format[Content]{Keys: func(c *Content) watches.Keys {
+		c.ManagesStatus = true
 		return watches.Keys{
-			"chart": watches.Into(&c.Chart), "role": watches.Into(&c.Role), "playbook": watches.Into(&c.Playbook),
+			"manageStatus": watches.Into(&c.ManagesStatus),
+			"chart":        watches.Into(&c.Chart), "role": watches.Into(&c.Role), "playbook": watches.Into(&c.Playbook),
 			"finalizer": func(v watches.Value) error {
 				own := &c.Finalizer
 				return v.Fields(watches.Keys{"role": watches.Into(&own.Role), "playbook": watches.Into(&own.Playbook)})

@@ -1,1 +1,2 @@
 - {group: bundled.opwright.io, version: v1, kind: Store, playbook: playbooks/store.yml}
+- {group: bundled.opwright.io, version: v1, kind: Backup, playbook: playbooks/backup.yml}

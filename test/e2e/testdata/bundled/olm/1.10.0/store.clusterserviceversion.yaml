@@ -3,7 +3,9 @@ kind: ClusterServiceVersion
 metadata:
   name: store.v1.10.0
   annotations:
-    alm-examples: '[{"apiVersion": "bundled.opwright.io/v1", "kind": "Store", "metadata": {"name": "db"}, "spec": {}}]'
+    alm-examples: |
+      [{"apiVersion": "bundled.opwright.io/v1", "kind": "Backup", "metadata": {"name": "db"}, "spec": {}},
+       {"apiVersion": "bundled.opwright.io/v1", "kind": "Store", "metadata": {"name": "db"}, "spec": {}}]
 spec:
   version: 1.10.0
   install:
