@@ -130,7 +130,7 @@ func (t *trial) obstacle() (text string, final bool) {
 			return ref.String() + " does not exist", false
 		}
 		text, final, speaks := readiness(live)
-		if !speaks && t.worksWithoutStatus() {
+		if !speaks && t.worksWithoutStatus() && !t.isInFirstPass() {
 			continue
 		} else if text != "" {
 			return ref.String() + " is not ready: " + text, final
@@ -143,6 +143,15 @@ func (t *trial) obstacle() (text string, final bool) {
 func (t *trial) worksWithoutStatus() bool {
 	writes := slices.DeleteFunc(t.requests(t.applied), func(r sandbox.Request) bool { return !r.Writes() || r.Code >= 300 || r.Resource == "events" })
 	return len(writes) > 0 && (time.Since(writes[len(writes)-1].At) > time.Second || time.Since(writes[0].At) > leastPatience)
+}
+
+// isInFirstPass is for a runtime that has added its finalizer, and on a busy machine is slow to go on to the status.
+func (t *trial) isInFirstPass() bool {
+	if len(t.Entries()) == 0 || t.running == nil {
+		return false
+	}
+	a, known := t.running.activity(context.Background())
+	return known && a.passes == 0 && a.busy > 0
 }
 
 // readiness goes by the usual conditions, Operator SDK's among them.
