@@ -19,8 +19,12 @@ const (
 	Home = "/opt/ansible"
 	// ConfigFile is a project's own settings.
 	ConfigFile = "ansible.cfg"
-	// RolesFolder and CollectionsFolder are searched in every project.
-	RolesFolder, CollectionsFolder = "roles", "collections"
+)
+
+// The folders that are searched in every project.
+const (
+	RolesFolder       = "roles"
+	CollectionsFolder = "collections"
 )
 
 // The variables that tell Ansible where things are.

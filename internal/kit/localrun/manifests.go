@@ -82,7 +82,7 @@ var neededKinds = []string{
 }
 
 // Needed returns what the operator needs of its manifests when it runs outside a pod, in an order in which to apply it.
-func (o *Operator) Needed() (needed []object) {
+func (o *Operator) Needed() (needed []*unstructured.Unstructured) {
 	for _, kind := range neededKinds {
 		for _, each := range o.Manifests {
 			if each.GetKind() != kind {

@@ -19,7 +19,7 @@ import (
 const Samples = "config/samples"
 
 // ReadSamples reads some paths or, with none, finds the project's own. It comes after Load.
-func (o *Operator) ReadSamples(paths []string) (samples []object, err error) {
+func (o *Operator) ReadSamples(paths []string) (samples []*unstructured.Unstructured, err error) {
 	if len(paths) == 0 && fsutil.Exists(Samples) {
 		paths = []string{Samples}
 	}

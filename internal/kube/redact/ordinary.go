@@ -43,7 +43,7 @@ func all(text string, class func(byte) bool) bool { return leading(text, class) 
 
 // isSwitch reports whether a value turns something on or off, as under the key usePassword.
 func isSwitch(value string) bool {
-	return slices.Contains([]string{"", "true", "false", "yes", "no", "on", "off", "null", "none"}, strings.ToLower(value))
+	return slices.Contains([]string{"", "0", "1", "true", "false", "yes", "no", "on", "off", "null", "none"}, strings.ToLower(value))
 }
 
 // isWord reports whether a text is a small number, or one word: postgres, Postgres or POSTGRES.

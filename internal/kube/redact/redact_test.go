@@ -39,7 +39,8 @@ func TestWhatIsMasked(t *testing.T) {
 			`stringData: {username: postgres, type: managed, port: "5432", database: prod, host: prod-db-15.apps.svc, sslmode: prefer,
 			  tier: production, url: "https://example.com/api", useToken: "true", password: s3cr3t!}`,
 			`postgres at "prod-db-15.apps.svc":5432/prod is 'managed', prefer production https://example.com/api, true «s3cr3t!»`},
-		"a Secret's own name": {`{metadata: {name: db-config}, stringData: {source: db-config}}`, "db-config is missing"},
+		"a switch that is a digit": {`{useToken: "0", askPass: "1"}`, "changed=1 failed=0"},
+		"a Secret's own name":      {`{metadata: {name: db-config}, stringData: {source: db-config}}`, "db-config is missing"},
 		"a weak password": {
 			`stringData: {password: postgres, username: postgres}`,
 			"«postgres». app:«postgres»@db, mysql -p«postgres», «cG9zdGdyZXM=», but postgresql, a-postgres-0 and postgres_user"},
