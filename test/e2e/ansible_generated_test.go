@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -123,7 +124,7 @@ func (m *playMaker) newName() string {
 func (m *playMaker) play() task {
 	var tasks []task
 	if m.oneIn(5) {
-		m.expressions = append(statefulExpressions, plainExpressions...)
+		m.expressions = slices.Concat(statefulExpressions, plainExpressions)
 		tasks = append(tasks, task{"include_role": task{"name": "stateful"}})
 	}
 	// The play's own process loads this role's plugins.
