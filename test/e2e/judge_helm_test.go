@@ -69,6 +69,8 @@ func TestHelmMakesWhatHelmWould(t *testing.T) {
 			w := newJudgedWorld(t)
 			j := &judge{w: w, helm: w.newOracle()}
 			j.writeChart(0, nil)
+			// Some of the objects come out of the values, and may be of any kind.
+			w.watch(`reach: {kinds: ["*"]}`)
 			w.start("--zap-log-level=error")
 			for n := first; n < *cases; n += judges {
 				s := newStory(*seed + uint64(n))

@@ -12,7 +12,7 @@ func TestHelmLimitsCostOneResource(t *testing.T) {
 	o := w.start("--render-memory=160Mi")
 	refusals := map[string][2]string{
 		"recursion": {`{text: "{{ tpl .Values.text . }}"}`, "a recursion without end"},
-		"cycle":     {`{text: "{{ $_ := set .Values \"root\" . }}{{ add .Values 1 }}"}`, "overflowed its stack"},
+		"cycle":     {`{text: "{{ $_ := set .Values \"root\" . }}{{ add .Values 1 }}"}`, "a recursion without end"},
 		"parse":     {`{text: "{{ $_ := fromYaml (printf \"a: [%s]\" (repeat 3000000 \"{a: b},\")) }}"}`, "160 MiB of memory"},
 		"draws":     {`{text: "{{ range 99999 }}{{ $_ := uuidv4 }}{{ end }}"}`, "more than 10000 values"},
 		"password":  {`{text: "{{ randAlpha 9999999999 }}"}`, "ask for a shorter one"},
