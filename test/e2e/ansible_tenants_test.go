@@ -246,7 +246,8 @@ func TestAnsibleRefusedFinalizerLetsItsNamespaceGo(t *testing.T) {
 	w.reports("Web $NS-leaving/a", "Ready=False", "tenant", "cannot list")
 	w.delete("Namespace $NS-leaving")
 	w.goes("Web $NS-leaving/a")
-	w.contains("the log", o.Output(), "the resource goes without it")
+	// A pass is logged after it has removed the finalizer.
+	w.until("the log tells of it", func() bool { return strings.Contains(o.Output(), "the resource goes without it") })
 }
 
 func TestAnsibleHostsGetTheirOwnReplies(t *testing.T) {

@@ -196,7 +196,9 @@ func TestHelmGoesOnAfterARollbackFails(t *testing.T) {
 func (w *world) killAfterEachWrite() func(what string, done func() bool) {
 	var current atomic.Pointer[operator]
 	w.intercept(func(*http.Request) { current.Load().Kill() })
-	current.Store(w.start())
+	// As in a pod, the operator has a namespace, where the key of its seals outlasts it.
+	const home = "--leader-election-namespace=default"
+	current.Store(w.start(home))
 	return func(what string, done func() bool) {
 		w.Helper()
 		// Each write may take the usual time, and there are many.
@@ -207,7 +209,7 @@ func (w *world) killAfterEachWrite() func(what string, done func() bool) {
 			w.until(what, func() bool {
 				select {
 				case <-current.Load().Exited():
-					current.Store(w.start())
+					current.Store(w.start(home))
 					return true
 				default:
 					return done()
